@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from thresher.api.tables import records as records
     from thresher.api.trace import trace as trace
     from thresher.api.trace import trace_record as trace_record
-    from thresher.api.working import cancel as cancel
+    from thresher.api.workers import cancel as cancel
     from thresher.assist.repair.proposal import Repair as Repair
     from thresher.fetch.failures import FetchError as FetchError
     from thresher.fetch.levels.base import Answer as Answer
@@ -81,7 +81,7 @@ _HOMES = {
     "api.clickhouse": ("clickhouse_status", "remove_clickhouse", "sync_clickhouse"),
     "api.doctor": ("doctor",),
     "api.drafts": ("Draft", "new"),
-    "api.working": ("cancel",),
+    "api.workers": ("cancel",),
     "api.dead_letters": ("dead_letters", "dismiss", "retry"),
     "api.changes": ("changes",),
     "api.decisions": ("discard", "publish", "quarantine", "rollback"),

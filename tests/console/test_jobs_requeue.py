@@ -3,8 +3,7 @@
 import threading
 
 import thresher
-from thresher.api import scheduling
-from thresher.api.errands import requeue
+from thresher.api import requeue, scheduling
 from thresher.api.hosts import block_host
 
 from support.nodes import add_node

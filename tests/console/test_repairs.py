@@ -28,7 +28,7 @@ cli.main()
 @pytest.fixture(autouse=True)
 def no_proposal_with_the_run(monkeypatch):
     """As after a scheduler's run, where no webhook has asked for one."""
-    monkeypatch.setattr("thresher.api.announcing.advice", lambda *_, **__: None)
+    monkeypatch.setattr("thresher.api.event_delivery.advice", lambda *_, **__: None)
 
 
 def proposal(console, run):

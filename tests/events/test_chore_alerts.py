@@ -13,7 +13,7 @@ def test_a_failing_chore_alerts_once_for_each_cause(each_database, home, receive
                 raise ThresherError(cause)
 
         scheduling.scheduler(
-            once=True, chores=[PeriodicTask("gc", 0, work), PeriodicTask(DELIVERY, 0, work)]
+            once=True, periodic=[PeriodicTask("gc", 0, work), PeriodicTask(DELIVERY, 0, work)]
         )
     assert [(event["type"], event["source"], event["data"]) for event in recent_events()] == [
         ("chore.failed", None, {"chore": "gc", "error": cause})

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import thresher
-from thresher.api import scheduling, working
+from thresher.api import scheduling, workers
 
 from support.fleet import last_run
 from support.project import counts, wait_until
@@ -254,4 +254,4 @@ def test_a_worker_refuses_what_a_newer_release_wrote(project, site, on_postgres,
 )
 def test_wrong_options_are_named(project, options, words):
     with pytest.raises(thresher.UsageError, match=words):
-        working.worker(**options)
+        workers.worker(**options)

@@ -18,11 +18,11 @@ from support.scraping import Scrape, get, health
 
 
 @contextmanager
-def served(pulse=None):
+def served(status=None):
     with Home.find().open():
         pass
     with serving(
-        Monitor(Home.find(), pulse or ServiceStatus("worker")), ListenAddress(port=0)
+        Monitor(Home.find(), status or ServiceStatus("worker")), ListenAddress(port=0)
     ) as url:
         yield url
 
@@ -34,16 +34,16 @@ def metrics(url, query=""):
 
 
 def test_health_follows_the_pulse(project):
-    with served(pulse := ServiceStatus("worker", spool_limit=100, spool_bytes=99)) as url:
+    with served(status := ServiceStatus("worker", spool_limit=100, spool_bytes=99)) as url:
         assert (health(url)[0], health(url)[1]["status"]) == (200, "ok")
-        pulse.bucket_error = "no route"
+        status.bucket_error = "no route"
         assert (health(url)[0], health(url)[1]["bucket"]) == (200, "no route")
         assert metrics(url)("bucket_away") == 1
-        pulse.spool_bytes = 100
+        status.spool_bytes = 100
         assert health(url)[0] == 503 and "spool is full" in health(url)[1]["reason"]
-        pulse.bucket_error, pulse.draining = None, True
+        status.bucket_error, status.draining = None, True
         assert (health(url)[0], health(url)[1]["status"]) == (200, "draining")
-        pulse.stepped_at -= 61
+        status.stepped_at -= 61
         assert health(url)[0] == 503 and "loop" in health(url)[1]["reason"]
 
 

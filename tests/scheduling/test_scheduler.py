@@ -14,8 +14,8 @@ from thresher.api.status import past_runs
 from thresher.model.errors import ThresherError
 from thresher.runtime.periodic_tasks import PeriodicTask
 
-from support.chores import note_process
 from support.nodes import RUNS_WITH_LEASES
+from support.periodic import note_process
 from support.project import SHOP_PAGES, is_over, wait_until
 from support.scheduling import scheduled_run
 from support.site import product
@@ -166,8 +166,8 @@ def serve(project, caplog):
     caplog.set_level(logging.INFO, "thresher.scheduler")
     stop, threads = threading.Event(), []
 
-    def start(*chores):
-        work = partial(scheduling.scheduler, chores=chores, stop=stop)
+    def start(*periodic):
+        work = partial(scheduling.scheduler, periodic=periodic, stop=stop)
         threads.append(threading.Thread(target=work))
         threads[-1].start()
 
@@ -203,20 +203,20 @@ def test_chores_are_shared_and_a_failing_or_slow_one_stops_nothing(
         slow.append(home)
         released.wait(60)
 
-    chores = (
+    periodic = (
         PeriodicTask("slow", 0.1, hang),
         PeriodicTask("bad", 0.1, fail),
         PeriodicTask("heavy", 3600, note_process),
     )
-    serve(*chores)
-    serve(*chores)
-    wait_until(lambda: len(failures) > 4 and scheduling.schedules(chores=chores)[2]["last"])
+    serve(*periodic)
+    serve(*periodic)
+    wait_until(lambda: len(failures) > 4 and scheduling.schedules(periodic=periodic)[2]["last"])
     assert len(slow) == 1
     released.set()
     [pid] = (project.home / "heavy").read_text().split()
     assert int(pid) != os.getpid()
     assert 1 <= caplog.text.count("chore bad: the disk is full") <= 2
-    assert scheduling.schedules(chores=chores)[1]["error"] == "the disk is full"
+    assert scheduling.schedules(periodic=periodic)[1]["error"] == "the disk is full"
 
 
 @pytest.mark.parametrize("each_database", ["postgresql"], indirect=True)

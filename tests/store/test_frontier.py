@@ -148,7 +148,7 @@ def test_only_live_runs_with_work_set_a_hosts_pace(conn):
     start_run(conn, "elsewhere", [new_job("a", "b.example")], Pace(99, 1))
     host_leases.acquire(conn, run.id, "worker", 5, now(conn))
     assert host_leases.rival_paces(conn, run.id, "worker", now(conn)) == {HOST: Pace(5, 1)}
-    runs.put_down(conn, slow.id, Summary("slow", slow.id, "aborted"))
+    runs.suspend(conn, slow.id, Summary("slow", slow.id, "aborted"))
     assert host_leases.rival_paces(conn, run.id, "worker", now(conn)) == {HOST: Pace(1, 1)}
 
 

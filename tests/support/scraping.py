@@ -32,9 +32,9 @@ class Scrape:
         return {v: total for v in values if (total := self(name, **labels, **{label: v}))}
 
 
-def scrape(pulse=None):
+def scrape(status=None):
     """With nothing cached."""
-    return Scrape(Monitor(Home.find(), pulse).metrics().decode())
+    return Scrape(Monitor(Home.find(), status).metrics().decode())
 
 
 def get(url, path):

@@ -8,8 +8,8 @@ import thresher
 from thresher.api import reports
 from thresher.cli.commands import reports as commands
 from thresher.home import Home
-from thresher.ops import upkeep
-from thresher.ops.isolation import PartlyDone
+from thresher.ops import periodic_tasks
+from thresher.ops.partial_failure import PartlyDone
 from thresher.store.maintenance import pruning, rollups
 from thresher.store.published import history
 
@@ -37,11 +37,11 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
     state = f"SELECT status, owner IS NULL, ended_at IS NULL FROM {RUNS_WITH_LEASES}"
     leased = "SELECT name FROM thresher_hosts WHERE owner IS NOT NULL"
 
-    upkeep.settle_orphans(home)
+    periodic_tasks.settle_orphans(home)
     assert project.sql(state) == [("running", False, True)] and project.sql(leased)
     running.kill()
     running.communicate()
-    upkeep.settle_orphans(home)
+    periodic_tasks.settle_orphans(home)
     assert project.sql(state) == [("aborted", True, True)] and not project.sql(leased)
 
     go_on.set()
@@ -50,7 +50,10 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
         with database.read() as conn:
             [mark] = rollups.open_cursors(conn)
             rival = rollups.sum_after(conn, mark)
-        assert [upkeep.roll_up_metrics(home), upkeep.roll_up_metrics(home)] == [1, 0]
+        assert [periodic_tasks.roll_up_metrics(home), periodic_tasks.roll_up_metrics(home)] == [
+            1,
+            0,
+        ]
         with database.write() as conn:
             assert not rollups.add(conn, mark, *rival)
     assert totals() == {"fetched": 4}
@@ -58,13 +61,13 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
     assert sum(one["seconds"] for one in reports.throughput(bucket=300)) == pytest.approx(seconds)
 
     project.sql("UPDATE thresher_runs SET ended_at = NULL, started_at = started_at - 90000")
-    upkeep.settle_orphans(home)
+    periodic_tasks.settle_orphans(home)
     assert project.sql("SELECT id FROM thresher_runs WHERE ended_at IS NOT NULL") == [(1,)]
 
 
 def test_every_chore_does_in_an_empty_home(project):
     assert reports.quality() == [] and not project.home.exists()
-    for chore in upkeep.PERIODIC_TASKS:
+    for chore in periodic_tasks.PERIODIC_TASKS:
         chore.work(Home.find())
     assert project.sql("SELECT * FROM thresher_snapshots") == []
     with pytest.raises(thresher.UsageError, match="multiple of 300"):
@@ -100,7 +103,7 @@ def test_one_source_that_fails_stops_no_other(project, site, monkeypatch, capsys
 
     break_for_a_and_b(history, "tables_of")
     break_for_a_and_b(pruning, "spare_runs")
-    for work in (upkeep.report_quality, upkeep.take_snapshots):
+    for work in (periodic_tasks.report_quality, periodic_tasks.take_snapshots):
         with pytest.raises(PartlyDone, match=r"(?s)^a: .*\nb: "):
             work(Home.find())
     stored = [*reports.quality_history(), *reports.snapshot_history()]
@@ -110,5 +113,5 @@ def test_one_source_that_fails_stops_no_other(project, site, monkeypatch, capsys
             command(as_json=True)
         assert [one["source"] for one in json_lines(capsys.readouterr().out)] == ["c"]
     monkeypatch.setenv("THRESHER_KEEP_JOBS", "0")
-    did, error = upkeep.collect_garbage(Home.find())
+    did, error = periodic_tasks.collect_garbage(Home.find())
     assert did.startswith("removed 2 jobs") and error.startswith("a: ") and "\nb: " in error

@@ -13,7 +13,7 @@ from thresher.archive import compaction
 from thresher.cli.commands import reports as commands
 from thresher.home import Home
 from thresher.model.errors import ThresherError
-from thresher.ops import upkeep
+from thresher.ops import periodic_tasks
 from thresher.ops.gc import compaction as compacting
 from thresher.ops.gc.collector import gc_lease
 from thresher.ops.retention import Retention
@@ -167,12 +167,12 @@ def test_the_chore_comes_back_for_a_source_that_was_running(project, site, monke
     running = project.start("run", source)
     wait_until(lambda: site.paths.count("/p/2") > asked)
     before = set(archive_of(project))
-    upkeep.collect_garbage(Home.find())
+    periodic_tasks.collect_garbage(Home.find())
     assert before <= set(archive_of(project))
     go_on.set()
     running.communicate()
     assert running.returncode == 0
-    upkeep.collect_what_was_busy(Home.find())
+    periodic_tasks.retry_gc(Home.find())
     assert before - set(archive_of(project))
     assert_whole(project)
 

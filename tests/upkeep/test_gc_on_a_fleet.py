@@ -13,9 +13,9 @@ from thresher.archive.bucket import Bucket
 from thresher.home import Home
 from thresher.model.errors import BucketAway, ThresherError
 from thresher.model.run import Options
-from thresher.ops import upkeep
+from thresher.ops import periodic_tasks
 from thresher.ops.gc.collector import gc_lease
-from thresher.ops.isolation import PartlyDone
+from thresher.ops.partial_failure import PartlyDone
 from thresher.store import runs
 from thresher.store.maintenance import archive_index
 from thresher.store.pages import segments, staging
@@ -190,9 +190,9 @@ def test_only_a_run_that_may_download_puts_downloads_off_and_any_machine_comes_b
     project.sql(
         "UPDATE thresher_leases SET lease_until = lease_until + 600 WHERE owner IS NOT NULL"
     )
-    assert "left for later: plain, shop" in upkeep.collect_garbage(Home.find("one")).did
+    assert "left for later: plain, shop" in periodic_tasks.collect_garbage(Home.find("one")).did
     project.sql("DELETE FROM thresher_runs WHERE ended_at IS NULL AND source_id = 1")
-    assert upkeep.collect_what_was_busy(Home.find("two")).did.endswith("left for later: plain")
+    assert periodic_tasks.retry_gc(Home.find("two")).did.endswith("left for later: plain")
     assert downloads(on_s3) == {b"new"}
 
 

@@ -3,7 +3,7 @@
 import thresher
 from thresher.api import reports
 from thresher.home import Home
-from thresher.ops import upkeep
+from thresher.ops import periodic_tasks
 from thresher.ops.reports.snapshots import regressions
 
 from support.project import SHOP_PAGES
@@ -50,7 +50,7 @@ def test_quality(project, site, each_database):
     assert staleness["ages"] == {"hour": 32, "day": 0, "week": 0, "month": 1, "older": 0}
     shown = project.cli("quality").stdout
     assert "93.9%" in shown and "99999  \\x1b[2Jodd" in shown and "\x1b" not in shown
-    upkeep.report_quality(Home.find())
+    periodic_tasks.report_quality(Home.find())
     assert [report["tables"]["shop"]["fill"] for report in reports.quality_history()] == [
         table["fill"]
     ]
@@ -66,7 +66,7 @@ def test_snapshot(project, site, each_database, one_day):
     site["/"] = items({f"S{n}": n for n in range(30)}, unbranded=[f"S{n}" for n in range(6)])
     assert thresher.run(source).published
 
-    upkeep.take_snapshots(Home.find())
+    periodic_tasks.take_snapshots(Home.find())
     [today] = project.json("snapshot", "shop", code=1)
     assert [regression["message"] for regression in today["regressions"]] == [
         "Records in shop fell from 40 to 30.",

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from sqlalchemy import Connection
 
 from thresher.api import lookup
-from thresher.api.announcing import execute
+from thresher.api.event_delivery import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
 from thresher.archive.captures import Archive

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from thresher.api import lookup
-from thresher.api.announcing import announcing
+from thresher.api.event_delivery import delivering_events
 from thresher.api.lookup import Folder, SourceName
 from thresher.home import Home
 from thresher.model.errors import UsageError
@@ -50,7 +50,7 @@ def quarantine(
         definition = lookup.definition(source, home)
         name = definition.name
     place = Home.find(home)
-    with announcing(place), place.open() as database, database.write() as conn:
+    with delivering_events(place), place.open() as database, database.write() as conn:
         sharing.refuse_as_source(conn, name)
         source_id = sources.lock(conn, name)
         if definition:
@@ -64,5 +64,5 @@ def _opened(run: int, home: Folder) -> Iterator[tuple[Database, list[str]]]:
     place = Home.find(home)
     if not place.exists:
         raise UsageError(f"there is no run {run}: nothing has run in {place.folder}.")
-    with announcing(place) as problems, place.open() as database:
+    with delivering_events(place) as problems, place.open() as database:
         yield database, problems

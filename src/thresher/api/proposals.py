@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from thresher.api import alert_advice, errands, repairs
-from thresher.api.errands import Errand
+from thresher.api import alert_advice, console_tasks, repairs
 from thresher.assist.repair.proposal import Repair
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.queries import runs
+from thresher.queries.tasks import Errand
 from thresher.runtime.calls import ProcessCall, describe
 from thresher.runtime.service import Service
 from thresher.store.database import Database
@@ -87,7 +87,7 @@ def accept(service: Service, source: StoredSource, run: StoredRun, digest: str, 
     kind: Literal["run", "replay"] = "run" if found.needs_run else "replay"
     try:
         # With the run's id, so that a replay of the old rules does not pass for the same wish.
-        return errands.start(service, source, kind, [run.id], by)
+        return console_tasks.start(service, source, kind, [run.id], by)
     except ThresherError as error:
         raise ThresherError(f"it is written, but its {kind} has not begun: {error}") from None
 

@@ -9,7 +9,7 @@ from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.ops.gc import collector
-from thresher.ops.isolation import Errors
+from thresher.ops.partial_failure import ErrorCollector
 from thresher.ops.reports import gaps as gap_finder
 from thresher.ops.reports import quality as inspector
 from thresher.ops.reports import queries, snapshots
@@ -102,7 +102,7 @@ def _for_each_source(
     source: SourceName | None, home: Folder, work: Callable[[Database, StoredSource], Row]
 ) -> list[Row]:
     """Do the work for every source. If any fails, raise PartlyDone once all have had their turn."""
-    done, errors = [], Errors()
+    done, errors = [], ErrorCollector()
     for database, stored in _each_source(source, home):
         with errors.of(stored.name):
             done.append(work(database, stored))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from thresher.api import lookup
-from thresher.api.announcing import execute
+from thresher.api.event_delivery import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.parsing import kind_of
 from thresher.crawl.planner import CrawlPlan, Planner
@@ -71,7 +71,7 @@ async def arun(
     resume: bool | None = None,
     home: Folder = None,
 ) -> Summary:
-    """`run`, without blocking the event loop. Cancelling it leaves the run to be resumed."""
+    """Do as `run` does, without blocking the event loop. If cancelled, the run can be resumed."""
     caller = Caller()
     work = partial(
         run, source, limit=limit, url=url, page=page, due=due, force=force, dry_run=dry_run
@@ -110,11 +110,13 @@ def replay(
 
 
 def refuse_if_parked(source: Source) -> None:
+    """Raise an error if the source has `enabled: false`."""
     if not source.spec.enabled:
-        raise parked(source.name)
+        raise parked_error(source.name)
 
 
-def parked(name: str) -> ThresherError:
+def parked_error(name: str) -> ThresherError:
+    """Return the error for a request to run a source that has `enabled: false`."""
     return ThresherError(f"{name} is parked. To run it, remove `enabled: false`.")
 
 

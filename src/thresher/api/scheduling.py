@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
-from thresher.api.running import parked
+from thresher.api.running import parked_error
 from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
@@ -28,7 +28,7 @@ from thresher.store import clock, sources
 from thresher.store.database import now
 from thresher.store.published import sharing
 from thresher.store.runtime import nodes, tasks
-from thresher.store.runtime import schedules as timetables
+from thresher.store.runtime import schedules as stored_schedules
 
 CONCURRENCY = 4
 
@@ -44,6 +44,8 @@ _BLANK_SCHEDULE: Row = dict.fromkeys(("source", "chore", "schedule", "next", "la
 
 
 class Enqueued(NamedTuple):
+    """What `enqueue` queued, and whether anything is alive to run it."""
+
     source: str
     kind: str  # full or crawl, with whatever it joined
     coalesced: bool
@@ -55,7 +57,7 @@ def add(*given: SourceName, replace: bool = False, home: Folder = None) -> list[
 
     With `replace`, a file takes over the name and the data of another source that has its name.
     """
-    loaded = [lookup.definition(one, home) for one in given]
+    loaded = [lookup.definition(name, home) for name in given]
     files: dict[str, Source] = {}
     for source in loaded:
         if (other := files.setdefault(source.name, source)).path != source.path:
@@ -63,7 +65,7 @@ def add(*given: SourceName, replace: bool = False, home: Folder = None) -> list[
                 f'{other.path} and {source.path} are both called "{source.name}". '
                 "Give one its own `name`."
             )
-    with _writing(home) as conn:
+    with _transaction(home) as conn:
         for name in sorted(files):  # one order of locks
             if replace:
                 sources.lock(conn, name)
@@ -73,7 +75,7 @@ def add(*given: SourceName, replace: bool = False, home: Folder = None) -> list[
 
 
 @contextmanager
-def _writing(home: Folder) -> Iterator[Connection]:
+def _transaction(home: Folder) -> Iterator[Connection]:
     with Home.find(home).open() as database:
         clock.handle_jumps(database)
         with database.write() as conn:
@@ -81,7 +83,7 @@ def _writing(home: Folder) -> Iterator[Connection]:
 
 
 def caveats(source: Source) -> list[str]:
-    """What a worker will need that the stored copy does not give it."""
+    """List what a worker will need for this source that its stored copy does not hold."""
     found = ["its parser runs only on workers with --allow-parsers."] if source.parsers else []
     if source.spec.fetch.tls and source.spec.fetch.tls.cert:
         found.append(
@@ -102,12 +104,12 @@ def enqueue(source: SourceName, *, due: bool = False, home: Folder = None) -> En
     """Ask for a full run, or with `due` for one of the pages that are due."""
     added = _added_under_the_name(source, home)
     loaded = None if added else lookup.definition(source, home)
-    with _writing(home) as conn:
+    with _transaction(home) as conn:
         name = loaded.name if loaded else str(source)
         source_id = _register_to_run(conn, loaded) if loaded else sources.lock(conn, name)
-        if not Timetable.decode(timetables.lock(conn, source_id).timetable).enabled:
-            raise parked(name)
-        timetables.change(conn, source_id, retry_at=0)
+        if not Timetable.decode(stored_schedules.lock(conn, source_id).timetable).enabled:
+            raise parked_error(name)
+        stored_schedules.change(conn, source_id, retry_at=0)
         coalesced = tasks.queue_run(conn, source_id, "crawl" if due else "full", True, now(conn))
         queued = tasks.queued_run(conn, source_id)
         assert queued
@@ -131,12 +133,12 @@ def _register_to_run(conn: Connection, source: Source) -> int:
 
 
 def pause(source: SourceName, *, home: Folder = None) -> str:
-    """Stop its scheduled runs. Returns its name."""
+    """Stop a source's scheduled runs, and return its name."""
     return _set_paused(source, True, home)
 
 
 def resume(source: SourceName, *, home: Folder = None) -> str:
-    """Undo `pause`. The firings that it missed make one run. Returns its name."""
+    """Undo `pause`, and return the source's name. The firings that it missed make one run."""
     return _set_paused(source, False, home)
 
 
@@ -164,9 +166,9 @@ def scheduler(
     once: bool = False,
     concurrency: int = CONCURRENCY,
     no_runs: bool = False,
-    chores: Sequence[PeriodicTask] = (),
+    periodic: Sequence[PeriodicTask] = (),
     stop: threading.Event | None = None,
-    pulse: ServiceStatus | None = None,
+    status: ServiceStatus | None = None,
     home: Folder = None,
 ) -> bool:
     """Run schedules, the queue and chores until `stop` is set, or with `once` what is due now.
@@ -177,8 +179,8 @@ def scheduler(
         raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
     place, stop = Home.find(home), stop or threading.Event()
     with place.open() as database:
-        service = Service(place, database, "scheduler", pulse)
-        loop = Scheduler(service, chores, 0 if no_runs else concurrency)
+        service = Service(place, database, "scheduler", status)
+        loop = Scheduler(service, periodic, 0 if no_runs else concurrency)
         try:
             with service.running(loops=not once):
                 if once:
@@ -190,7 +192,7 @@ def scheduler(
     return not once
 
 
-def schedules(*, chores: Sequence[PeriodicTask] = (), home: Folder = None) -> list[Row]:
+def schedules(*, periodic: Sequence[PeriodicTask] = (), home: Folder = None) -> list[Row]:
     """List each source that is scheduled, queued, paused or broken, and then each chore."""
     from thresher.queries.schedules import list_schedules
 
@@ -198,6 +200,6 @@ def schedules(*, chores: Sequence[PeriodicTask] = (), home: Folder = None) -> li
     if not place.exists:
         return []
     with place.open() as database, database.read() as conn:
-        found = list_schedules(conn, chores, reread=True)
+        found = list_schedules(conn, periodic, reread=True)
     rows = msgspec.to_builtins([*found.items, *found.chores])
     return [{key: row.get(key, blank) for key, blank in _BLANK_SCHEDULE.items()} for row in rows]

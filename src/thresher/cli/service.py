@@ -1,4 +1,4 @@
-"""What every long-running command has: a log, /healthz and /metrics, and its chores."""
+"""Set up what every long-running command has: a log, /healthz and /metrics."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,15 +32,16 @@ def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Servic
     with suppress(ThresherError):  # which is met again, and logged, below
         Home.find(quiet=True)  # imports the database's driver, for the server to share
     processes.prepare(may_fork=True)  # while there is only one thread
-    pulse = ServiceStatus(role)
+    status = ServiceStatus(role)
     with (
         _json_log() if json_logs or settings.json_logs else _text_log(),
-        _endpoints(pulse, metrics),
+        _endpoints(status, metrics),
     ):
-        yield pulse
+        yield status
 
 
-def prepare_chores() -> None:
+def prepare_periodic_tasks() -> None:
+    """Check the settings of periodic tasks, and subscribe the consumers of their events."""
     from thresher import events
     from thresher.home import Home
     from thresher.ops.retention import Retention
@@ -51,7 +52,7 @@ def prepare_chores() -> None:
 
 
 @contextmanager
-def _endpoints(pulse: "ServiceStatus", metrics: str | None) -> Iterator[None]:
+def _endpoints(status: "ServiceStatus", metrics: str | None) -> Iterator[None]:
     from thresher.home import Home
     from thresher.ops.monitoring.monitor import LOGGER, Monitor
     from thresher.ops.monitoring.server import serving
@@ -60,7 +61,7 @@ def _endpoints(pulse: "ServiceStatus", metrics: str | None) -> Iterator[None]:
     address = settings.metrics if metrics is None else parse_metrics_address("--metrics", metrics)
     with ExitStack() as stack:
         if address:
-            url = stack.enter_context(serving(Monitor(Home.find(), pulse), address))
+            url = stack.enter_context(serving(Monitor(Home.find(), status), address))
             LOGGER.info("serving /healthz and /metrics on %s", url)
         yield
 
@@ -83,7 +84,7 @@ def _text_log() -> Iterator[None]:
 
 @contextmanager
 def _json_log() -> Iterator[None]:
-    """What ends the service is logged here, as `main` would print it as text."""
+    """Log JSON lines. That includes a fatal error, which `main` would print as plain text."""
     from thresher.ops.monitoring import json_logs
 
     with json_logs.handler() as handler, _logging_to(handler) as logger:
@@ -101,7 +102,7 @@ def _json_log() -> Iterator[None]:
 
 @contextmanager
 def _logging_to(handler: "Handler") -> Iterator["Logger"]:
-    """All that thresher says, and other libraries' warnings."""
+    """Send all of thresher's log, and other libraries' warnings, to a handler."""
     import logging
 
     root, own = logging.getLogger(), logging.getLogger("thresher")

@@ -47,9 +47,9 @@ def _head_as_get(app: ASGIApp) -> ASGIApp:
 
 
 def create_app(
-    served: Served, policy: Policy | None = None, pulse: ServiceStatus | None = None
+    served: Served, policy: Policy | None = None, status: ServiceStatus | None = None
 ) -> FastAPI:
-    """Make the console's application. `pulse` is the status of a scheduler in the same process."""
+    """Make the console's application. `status` is that of a scheduler in the same process."""
     app = _Console(
         title="thresher",
         version=version("thresher"),
@@ -58,7 +58,7 @@ def create_app(
         dependencies=[Depends(dependencies.refuse_unknown_parameters)],
         responses={"4XX": _REFUSED, 503: _AWAY},
     )
-    app.state.served, app.state.monitor = served, Monitor(served.home, pulse)
+    app.state.served, app.state.monitor = served, Monitor(served.home, status)
     app.state.auth = Auth.of(served.database, policy or Policy())
     for router in routers():
         app.include_router(router)

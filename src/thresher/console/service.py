@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import ip_address
 
-from thresher.api.errands.performing import ConsoleTasks
+from thresher.api.console_tasks import ConsoleTasks
 from thresher.api.scheduling import CONCURRENCY
 from thresher.console import server
 from thresher.console.app import create_app

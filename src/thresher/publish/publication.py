@@ -169,7 +169,7 @@ class DraftWriter:
             if not (compares and self._decisions) or limit is None:
                 write(steps)
                 return merger
-            keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
+            keep_alive = runs.lease_renewer(database, run, _LEASE_SECONDS)
             pages = ArchivedPages(
                 parts_conn, self._archive, source, run.source_id, draft.id, keep_alive
             )

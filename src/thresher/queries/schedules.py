@@ -72,7 +72,7 @@ class Schedules:
 
 def list_schedules(
     conn: Connection,
-    chores: Sequence[PeriodicTask],
+    periodic: Sequence[PeriodicTask],
     *,
     after: str | None = None,
     limit: int | None = None,
@@ -111,7 +111,7 @@ def list_schedules(
     return Schedules(
         [s for s in found if s.schedule or s.queued or s.running or s.paused or s.error],
         rows[limit - 1].name if limit and rows[limit:] else None,
-        [_of_chore(c, done.get(c.name, LastRun(c.name)), alive, at) for c in chores],
+        [_of_task(task, done.get(task.name, LastRun(task.name)), alive, at) for task in periodic],
         bool(alive),
     )
 
@@ -125,12 +125,12 @@ def _of_source(
     from_file: bool | None,
 ) -> SourceSchedule:
     """Describe a source by its file, by its stored definition, or with None by its timetable."""
-    standing = schedules.standing(conn, source.id)
-    timetable, error = Timetable.decode(standing.timetable), standing.error
+    state = schedules.state(conn, source.id)
+    timetable, error = Timetable.decode(state.timetable), state.error
     try:
         if from_file is not None:
             timetable = Timetable.of(definitions.current(conn, source, from_file=from_file))
-            error = standing.error if standing.failures or not from_file else None
+            error = state.error if state.failures or not from_file else None
     except UsageError as problem:
         error = str(problem)
     fires = timetable.enabled and not source.paused
@@ -159,16 +159,16 @@ def _of_source(
         paused=bool(source.paused),
         enabled=timetable.enabled,
         error=error,
-        retry_at=times.utc(standing.retry_at) if queued and standing.retry_at > at else None,
+        retry_at=times.utc(state.retry_at) if queued and state.retry_at > at else None,
         cadences=cadences,
     )
 
 
-def _of_chore(chore: PeriodicTask, stored: LastRun, alive: set[str], at: float) -> TaskSchedule:
+def _of_task(task: PeriodicTask, stored: LastRun, alive: set[str], at: float) -> TaskSchedule:
     return TaskSchedule(
-        chore=chore.name,
-        schedule=f"every {format_interval(chore.every)}",
-        next=times.utc(chore.next_due(stored, at)),
+        chore=task.name,
+        schedule=f"every {format_interval(task.every)}",
+        next=times.utc(task.next_due(stored, at)),
         last=times.utc(stored.last_at),
         running=stored.owner in alive,
         error=stored.error,

@@ -151,7 +151,7 @@ def _status(conn: Connection, source: StoredSource, spend: _Credits) -> SourceSt
         health=health_of(conn, source),
         paused=bool(source.paused),
         quarantine=source.quarantine,
-        error=schedules.standing(conn, source.id).error,
+        error=schedules.state(conn, source.id).error,
         held=[run.summary for run in runs.held(conn, source.id) if run.summary],
         running=next((run.id for run in recent if run.owner and not run.ended), None),
         queued=tasks.queued_run(conn, source.id) is not None,

@@ -53,7 +53,7 @@ class Processes:
 def list_processes(conn: Connection, account: str) -> Processes:
     """Return every process at work. A worker that died without a word is listed for an hour."""
     at, live = now(conn), run_scope.live_runs(conn, run_scope.visible_to(account))
-    held, chores = hosts.count_by_holder(conn), periodic_tasks.last_runs(conn).values()
+    held, periodic = hosts.count_by_holder(conn), periodic_tasks.last_runs(conn).values()
     active = [
         row for row in assignments.current(conn) if row.lease_until > at and row.run_id in live
     ]
@@ -70,7 +70,7 @@ def list_processes(conn: Connection, account: str) -> Processes:
             )
             for run_id in sorted({row.run_id for row in own})
         ]
-        return shares, [chore.name for chore in chores if chore.owner == owner]
+        return shares, [task.name for task in periodic if task.owner == owner]
 
     found = [
         Process(

@@ -1,4 +1,7 @@
-"""The database's copy of each source, and its timetable. Without workers, they follow its file."""
+"""Register sources, and choose between a source's file and the database's copy of it.
+
+Until a database has had a worker, its copies follow their files.
+"""
 
 import shlex
 from collections.abc import Iterator
@@ -24,7 +27,9 @@ from thresher.store.sources import StoredSource
 
 
 def register(conn: Connection, source: Source, *, as_added: bool = False) -> int:
-    """Returns its id. The edit may be a repair, so a source that was backing off is tried again."""
+    """Store a source and its timetable, and return its id. Any backoff ends, as this may be a
+    repair.
+    """
     source_id = sources.lock(conn, source.name)
     source_names.check_name(conn, source)
     stored = sources.by_id(conn, source_id)
@@ -33,8 +38,8 @@ def register(conn: Connection, source: Source, *, as_added: bool = False) -> int
     if as_added:
         sources.change(conn, source_id, added=True)
         source_names.set_owner(conn, source)
-    standing = schedules.lock(conn, source_id)
-    error = standing.error if standing.failures else None
+    state = schedules.lock(conn, source_id)
+    error = state.error if state.failures else None
     schedules.change(
         conn, source_id, timetable=Timetable.of(source).encode(), retry_at=0, error=error
     )
@@ -43,18 +48,20 @@ def register(conn: Connection, source: Source, *, as_added: bool = False) -> int
 
 
 def would_replace(conn: Connection, source: Source) -> bool:
-    """Whether to register it changes a source that was added."""
+    """Return True if registering this source would change one that was added."""
     return bool(source.path) and sources.differs_from_added(conn, source)
 
 
 def current(conn: Connection, stored: StoredSource, *, from_file: bool = True) -> Source:
-    """Its file, or the stored copy where there is no such file."""
+    """Load the definition to run: the source's file, or else the database's copy."""
     copy = sources.revision(conn, stored.revision or b"")
     return _load(stored, copy) if from_file else from_copy(stored, copy)
 
 
 def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
-    """What the copy lacks, as a credential, may come from its very file, if that is here."""
+    """Load the database's copy. What it lacks, such as a credential, may come from an identical
+    file.
+    """
     with suppress(UsageError):
         if not (source := load_stored(stored.name, *copy, stored.path)).unset:
             return source
@@ -67,7 +74,7 @@ def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
 
 
 def is_stored_code(source: Source, stored: StoredSource) -> bool:
-    """Whether it has a parser that only the database vouches for."""
+    """Return True if the source has a parser that no file on this machine vouches for."""
     file = _file_of(stored) if source.parsers else source
     return not (file and file.parsers == source.parsers)
 
@@ -91,7 +98,7 @@ def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
 
 
 class Watcher:
-    """A file is read again only when it, or a `.env` that it may use, has been written."""
+    """Takes up edits to sources. A file is read only when it, or a `.env`, has been written."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -99,13 +106,15 @@ class Watcher:
         self.with_stored_parsers: set[int] = set()
 
     def refresh(self, *, from_files: bool = True) -> Iterator[tuple[str, str | None]]:
-        """Yields the name of each source that it read, and what is wrong with it."""
+        """Read each source that has changed, and yield its name with what is wrong with it, if
+        anything.
+        """
         with self._database.read() as conn:
             known = sources.all_defined(conn)
         for stored in known:
-            if self._seen.get(stored.id) != (mark := _mark(stored, from_files)):
+            if self._seen.get(stored.id) != (version := _version(stored, from_files)):
                 problem = self._read(stored, from_files)
-                self._seen[stored.id] = mark
+                self._seen[stored.id] = version
                 yield stored.name, problem
 
     def _read(self, stored: StoredSource, from_file: bool) -> str | None:
@@ -136,19 +145,19 @@ class Watcher:
         if is_replaced:
             Log().say(f"{stored.name}: {stored.path} was edited, and replaces what was added")
         if not from_file:
-            return _edit_left_out(stored, copy)
+            return _unadded_edit(stored, copy)
         if stored.path and not source.path and source.spec.schedule and not stored.paused:
             return f"{stored.path} is gone, so its stored copy is run. To stop that, pause it."
         return None
 
 
-def _edit_left_out(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
+def _unadded_edit(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
     if (file := _file_of(stored)) and file.stored_copy != copy:
         return f"its file is edited. For that to be run: thresher add {shlex.quote(str(file.path))}"
     return None
 
 
-def _mark(stored: StoredSource, from_file: bool) -> object:
+def _version(stored: StoredSource, from_file: bool) -> object:
     path = Path(stored.path) if stored.path else None
     files = (path, path.with_name(".env"), Path(".env")) if path else (Path(".env"),)
     return from_file, stored.path, stored.revision, *map(_stamp, files)

@@ -221,7 +221,7 @@ def hand_to_fleet(
     with database.write() as conn:
         schedules.lock(conn, task.source_id)
         if not tasks.change(conn, task, owner=None, run_id=run.id):
-            runs.put_down(conn, run.id, aborted_summary(conn, source.name, run))
+            runs.suspend(conn, run.id, aborted_summary(conn, source.name, run))
             return None
         shared_runs.share(conn, run)
     return run

@@ -1,4 +1,4 @@
-"""From schedules to requests. It needs only the database, and any number may do it at once."""
+"""Turn schedules into queued runs. It needs only the database, so any node may do it."""
 
 from sqlalchemy import Connection
 
@@ -18,7 +18,7 @@ from thresher.store.runtime.schedules import Firing
 def queue_due_runs(database: Database, at: float | None = None) -> None:
     """Queue a run for each schedule that is due. While nothing is, it is one read."""
     with database.read() as conn:
-        due = schedules.to_plan(conn, at or now(conn))
+        due = schedules.sources_to_plan(conn, at or now(conn))
     for source_id in due:
         with database.write() as conn:
             plan(conn, source_id, at, fire=True)
@@ -28,12 +28,12 @@ def plan(conn: Connection, source_id: int, at: float | None = None, *, fire: boo
     """Store when the source fires next. With `fire`, first queue what is due."""
     timetable = Timetable.decode(schedules.lock(conn, source_id).timetable)
     # Taken first, so that a run that begins meanwhile has the source planned again.
-    newest_run, at = schedules.newest_run(conn, source_id), at or now(conn)
+    newest_run, at = schedules.newest_run_mark(conn, source_id), at or now(conn)
     is_stopped = sources.by_id(conn, source_id).paused or not timetable.enabled
     waiting = tasks.queued_run(conn, source_id)
     if is_stopped and waiting and not (waiting.by_hand and timetable.enabled):
         tasks.remove(conn, waiting)
-        schedules.owe_firings(conn, source_id, waiting.asked_at)
+        schedules.mark_firings_missed(conn, source_id, waiting.asked_at)
     planned = []
     for cadence, firing in outlook(conn, source_id, timetable, at):
         if fire and not is_stopped and firing.next_at is not None and firing.next_at <= at:
@@ -41,7 +41,7 @@ def plan(conn: Connection, source_id: int, at: float | None = None, *, fire: boo
             firing = _with_next(conn, source_id, cadence, fired(cadence, firing, at), at)
         planned.append(firing)
     schedules.save_firings(conn, source_id, planned)
-    coming = [one.next_at for one in planned if one.next_at is not None and not is_stopped]
+    coming = [f.next_at for f in planned if f.next_at is not None and not is_stopped]
     planned_on = newest_run if fire else None
     schedules.change(conn, source_id, next_at=min(coming, default=None), planned_on=planned_on)
 
@@ -49,11 +49,11 @@ def plan(conn: Connection, source_id: int, at: float | None = None, *, fire: boo
 def outlook(
     conn: Connection, source_id: int, timetable: Timetable, at: float
 ) -> list[tuple[Cadence, Firing]]:
-    """Each cadence with its next firing. It writes nothing."""
+    """Return each cadence of a source with its next firing, without storing anything."""
     stored = schedules.firings_of(conn, source_id)
     return [
-        (one, _with_next(conn, source_id, one, carried_over(one, stored.get(one.name), at), at))
-        for one in timetable.cadences
+        (c, _with_next(conn, source_id, c, carried_over(c, stored.get(c.name), at), at))
+        for c in timetable.cadences
     ]
 
 

@@ -37,12 +37,14 @@ class Context(NamedTuple):
 
     @classmethod
     def current(cls) -> "Context":
+        """Read the calling process's environment, import path and folder."""
         folder = "/"
         with suppress(OSError):  # it has been deleted
             folder = os.getcwd()  # noqa: PTH109
         return cls(dict(os.environ), list(filter(None, sys.path)), folder)
 
     def adopt(self) -> None:
+        """Make them this process's own."""
         os.environ.clear()
         os.environ.update(self.environment)
         tempfile.tempdir = None
@@ -64,7 +66,7 @@ def serve(requests: socket.socket, modules: list[str]) -> NoReturn:
             import_module(module)
         gc.freeze()
         gc.enable()
-        _let_go_of_the_caller()
+        _detach_from_caller()
         _Server(requests).serve()
     except BaseException:
         traceback.print_exc()
@@ -72,8 +74,8 @@ def serve(requests: socket.socket, modules: list[str]) -> NoReturn:
         os._exit(0)
 
 
-def _let_go_of_the_caller() -> None:
-    """Release its folder and its pipes, whose readers would otherwise wait for the server."""
+def _detach_from_caller() -> None:
+    """Release the caller's folder and pipes, whose readers would otherwise wait for the server."""
     os.chdir("/")
     with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
         for stream in (_STDIN, _STDOUT, _STDERR):
@@ -115,7 +117,7 @@ class _Server:
         else:
             if not pid:
                 self._close()
-                _be_the_child(caller, *files)
+                _run_child(caller, *files)
             self._callers[pid] = caller
             with suppress(OSError):
                 caller.send(pid)
@@ -139,7 +141,7 @@ class _Server:
             caller.close()
 
 
-def _be_the_child(caller: Connection, stderr: int, *files: int) -> NoReturn:
+def _run_child(caller: Connection, stderr: int, *files: int) -> NoReturn:
     code = 1
     try:
         for stream in (_STDOUT, _STDERR):  # stdout is for the caller's data

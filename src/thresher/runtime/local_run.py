@@ -133,7 +133,7 @@ class _LocalRun:
             if run.options.dry_run:
                 erase_dry_run(conn, run)
             else:
-                (runs.put_down if run.options.kind == "full" else runs.end)(conn, run.id, summary)
+                (runs.suspend if run.options.kind == "full" else runs.end)(conn, run.id, summary)
                 source_state.announce_health(conn, run.source_id, run.id)
         if self._caller.on_abort:
             self._caller.on_abort(summary)

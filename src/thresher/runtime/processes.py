@@ -144,7 +144,7 @@ def interrupts_blocked() -> Iterator[None]:
 
 @contextmanager
 def _stderr() -> Iterator[int]:
-    """After a program has closed its stderr, that number may be a file of its own."""
+    """Yield stderr, or the null device if the program has closed it and reused its number."""
     with open(os.devnull, "wb") as nothing:  # noqa: PTH123
         yield _STDERR if os.get_inheritable(_STDERR) else nothing.fileno()
 
@@ -172,7 +172,7 @@ class _Server:
                 fork_server.serve(theirs, modules)
 
     def is_usable(self) -> bool:
-        """The server writes nothing to this socket, so it is readable only once that has left."""
+        """Return True if the server is alive and a child would inherit the right things from it."""
         return (
             self._has_its_socket()
             and not wait([self._requests], 0)
@@ -208,21 +208,21 @@ class _Server:
             self._process.wait()
 
     def _has_its_socket(self) -> bool:
-        """A program may close all its files, as a daemon does, and use their numbers again."""
+        """Return False if the program has closed our socket, as a daemon closes all files."""
         with suppress(OSError):
             return os.path.samestat(os.fstat(self._requests.fileno()), self._file)
         return False
 
 
 def _open_closed_streams() -> None:
-    """A socket must not take the number of a closed stream, which the server replaces."""
+    """Fill closed standard streams, so that no socket takes a number that the server replaces."""
     while (file := os.open(os.devnull, os.O_RDWR)) <= _STDERR:
         os.set_inheritable(file, True)
     os.close(file)
 
 
 def _inherited() -> object:
-    """What a child can only inherit from the server, which must be replaced if any has changed."""
+    """Return what a child can only inherit, so that the server is replaced if any of it changes."""
     user = os.geteuid(), os.getegid(), os.getgroups(), os.getpgrp(), _umask()
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
     limits = [resource.getrlimit(limit) for limit in _LIMITS]
@@ -231,7 +231,7 @@ def _inherited() -> object:
 
 
 def _umask() -> object:
-    """Only Linux tells it without its being set, which other threads would feel for a moment."""
+    """Read the umask: from /proc where possible, as setting it would affect other threads."""
     with suppress(OSError):
         return re.findall(rb"Umask:.*", Path("/proc/self/status").read_bytes())
     os.umask(umask := os.umask(0o077))

@@ -1,6 +1,6 @@
-"""From saved URLs to the jobs of an ordinary run, and from those jobs to each URL's state.
+"""Fetch saved URLs as the jobs of an ordinary run, and work out each URL's state from its job.
 
-All that it knows is in the database, so any number of consoles may do this, and any may die.
+All the state is in the database, so any number of consoles may do this, and any may die.
 """
 
 import json
@@ -29,7 +29,7 @@ from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.accounts import saved, saved_copies
-from thresher.store.accounts.saved import Saved, Step
+from thresher.store.accounts.saved import PageJob, SavedUrl
 from thresher.store.database import now
 from thresher.store.queue import blocklist, host_leases
 from thresher.store.runs import StoredRun
@@ -48,13 +48,13 @@ _REFUSALS = {
     "gone": "the page is gone",
     "redirected": "its redirects go round in a circle",
 }
-_PAST_PATIENCE = re.compile(r": [\d,]+ s more would pass fetch\.max_wait.*")
+_MAX_WAIT_CLAUSE = re.compile(r": [\d,]+ s more would pass fetch\.max_wait.*")
 _POLL_SECONDS = 0.25
 _MOST_FAILURES = 3
 
 
 def source_for(name: str, allowed_hosts: Sequence[str]) -> Source:
-    """No URL is in its text, so none is trusted, and nothing in one is expanded."""
+    """Make the source that fetches an account's URLs. It holds none of them, so none is trusted."""
     definition = {
         "start": "https://saved.invalid/",  # a source needs one; a run of given URLs skips it
         "hosts": ["*", *allowed_hosts],
@@ -114,8 +114,8 @@ class SavedUrls(Handler):
             has_task = bool(tasks.unended(conn, self.kinds, source_id))
             run = next(iter(runs.newest_first(conn, source_id, 1)), None)
             queued = saved.queued(conn, source_id)
-            steps = saved.steps(conn, run.id) if run else {}
-            changes = {url: _changes(conn, url, run, steps) if run else {} for url in queued}
+            jobs_by_page = saved.page_jobs(conn, run.id) if run else {}
+            changes = {url: _changes(conn, url, run, jobs_by_page) if run else {} for url in queued}
         if any(changes.values()):
             with self._database.write() as conn:
                 for url, values in changes.items():
@@ -124,7 +124,7 @@ class SavedUrls(Handler):
                 saved_copies.restore_displaced(conn, source_id)
         waiting = [url for url in queued if "state" not in changes[url]]
         if run and run.owner:
-            if new := [url for url in waiting if url.page not in steps]:
+            if new := [url for url in waiting if url.page not in jobs_by_page]:
                 self._add_to_run(source_id, source_for(name, self._allowed), run, new)
         elif waiting and not has_task:
             with self._database.write() as conn:
@@ -134,7 +134,7 @@ class SavedUrls(Handler):
             self._service.dispatching.wake()
 
     def _add_to_run(
-        self, source_id: int, source: Source, run: StoredRun, new: Sequence[Saved]
+        self, source_id: int, source: Source, run: StoredRun, new: Sequence[SavedUrl]
     ) -> None:
         """Add URLs to the run under way, so that a slow host holds up no other.
 
@@ -155,50 +155,50 @@ def _fetch(home: Home, source: Source, seeds: Seeds) -> None:
         execute(home, source, _OPTIONS, Caller(), seeds)
 
 
-def _seed(urls: Sequence[Saved], planner: Planner, plan: CrawlPlan) -> None:
+def _seed(urls: Sequence[SavedUrl], planner: Planner, plan: CrawlPlan) -> None:
     for url in urls:
         plan.add(planner.first_job(Request(url.url), _PAGE_KIND))
 
 
 def _changes(
-    conn: Connection, url: Saved, run: StoredRun, steps: Mapping[bytes, Step]
+    conn: Connection, url: SavedUrl, run: StoredRun, jobs_by_page: Mapping[bytes, PageJob]
 ) -> dict[str, Any]:
-    """What to change in its row, by what that run has done since it was asked for."""
-    first = step = steps.get(page := url.page)
+    """Return the columns to change in a saved URL's row, by what this run has done with it."""
+    first = job = jobs_by_page.get(page := url.page)
     # A job that ended at a time still to come is from before the clock went back.
     if first is None or (first.outcome and not url.asked_at <= (first.ended_at or 0) <= now(conn)):
         return {}
     if not (first.outcome or run.owner or url.job_id or run.started_at >= url.asked_at):
         return {}  # that job was left over before it was asked for
     for _ in range(2 * limits.REDIRECTS):
-        if step is None or step.outcome != "redirected" or step.target_page is None:
+        if job is None or job.outcome != "redirected" or job.target_page is None:
             break
-        step = steps.get(page := step.target_page)
-    if step is None:
+        job = jobs_by_page.get(page := job.target_page)
+    if job is None:
         error: str | None = "its redirect leads nowhere that can be fetched"
-    elif step.outcome is None:
-        if not (error := host_leases.given_up(conn, run.id).get(step.host)):
+    elif job.outcome is None:
+        if not (error := host_leases.given_up(conn, run.id).get(job.host)):
             return {} if url.job_id == first.id else {"job_id": first.id}
-    elif step.outcome == "redirected" and run.owner:
-        return {}  # a circle, which the run may yet untie
+    elif job.outcome == "redirected" and run.owner:
+        return {}  # a circle, which the run may yet break
     else:
-        error = _failure(conn, url.source_id, page, step)
+        error = _failure(conn, url.source_id, page, job)
     if error is None:
         return {"state": "saved", "job_id": first.id, "final_page": page}
     return {"state": "failed", "job_id": first.id, "error": _reworded(error)}
 
 
 def _reworded(reason: str) -> str:
-    """For somebody who wrote no source, and so has no `hosts` or `max_wait` to change."""
+    """Reword a reason for somebody who wrote no source, and so has no `hosts` or `max_wait`."""
     if is_private_address(reason):
         return NOT_ALLOWED
-    return _PAST_PATIENCE.sub("", reason).replace("a start page", "the page")
+    return _MAX_WAIT_CLAUSE.sub("", reason).replace("a start page", "the page")
 
 
-def _failure(conn: Connection, source_id: int, page: bytes, step: Step) -> str | None:
-    if (outcome := step.outcome) == "failed":
+def _failure(conn: Connection, source_id: int, page: bytes, job: PageJob) -> str | None:
+    if (outcome := job.outcome) == "failed":
         return saved.failure_of(conn, source_id, page) or "it could not be fetched"
-    if outcome == "disallowed" and blocklist.covers(blocklist.names(conn), step.host):
+    if outcome == "disallowed" and blocklist.covers(blocklist.names(conn), job.host):
         return "the operator has blocked its host"
     if outcome in _REFUSALS:
         return _REFUSALS[outcome]

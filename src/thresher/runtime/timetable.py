@@ -1,4 +1,4 @@
-"""When a schedule fires next. Nothing here reads a clock or a database."""
+"""Work out when a schedule fires next. Nothing here reads a clock or a database."""
 
 import math
 
@@ -30,13 +30,14 @@ class Cadence(msgspec.Struct, frozen=True):
 
 
 class Timetable(msgspec.Struct, frozen=True):
-    """All that deciding needs of a source. It is stored, so that deciding needs no file."""
+    """A source's schedule, as it is stored so that firing it needs no file."""
 
     cadences: tuple[Cadence, ...] = ()
     enabled: bool = True
 
     @classmethod
     def of(cls, source: Source) -> "Timetable":
+        """Make the timetable of a source."""
         spec, schedule = source.spec, source.spec.schedule
         if schedule is None:
             return cls((), spec.enabled)
@@ -56,21 +57,26 @@ class Timetable(msgspec.Struct, frozen=True):
 
     @classmethod
     def decode(cls, text: str | None) -> "Timetable":
+        """Read a stored timetable. One that is not stored yet is empty."""
         return msgspec.json.decode(text, type=cls) if text else cls()
 
     def encode(self) -> str:
+        """Return the JSON to store."""
         return msgspec.json.encode(self).decode()
 
 
 def format_interval(seconds: float) -> str:
-    """As a source would write it."""
+    """Write a number of seconds as a source would, such as `6h`."""
     units = (("d", 86_400), ("h", 3600), ("m", 60))
-    unit, size = next((one for one in units if seconds % one[1] == 0), ("s", 1))
+    unit, size = next((unit for unit in units if seconds % unit[1] == 0), ("s", 1))
     return f"{seconds / size:.10g}{unit}"
 
 
 def carried_over(cadence: Cadence, stored: Firing | None, at: float) -> Firing:
-    """A new or edited cron line counts from now, and an interval from the last run."""
+    """Bring a stored firing up to date with its cadence and the clock.
+
+    A new or edited cron line counts from now, and an interval from the last run.
+    """
     if stored and max(stored.counted_to or 0, stored.last_at or 0) > at + TOLERANCE:
         # The clock has gone back, so nobody knows how long ago it fired.
         has_fired = stored.last_at is not None
@@ -84,7 +90,7 @@ def carried_over(cadence: Cadence, stored: Firing | None, at: float) -> Firing:
 def next_firing(
     cadence: Cadence, firing: Firing, run: PastRun | None, index_due: float | None, at: float
 ) -> float:
-    """`run` is the last that did this cadence's work. A result in the past means that it is due."""
+    """Return when a cadence is next due, given the last run that did its work."""
     rule, since = cadence.rule, firing.counted_to
     if firing.owed:
         return firing.last_at or at
@@ -103,7 +109,7 @@ def next_firing(
 
 
 def fired(cadence: Cadence, firing: Firing, at: float) -> Firing:
-    """It stands for every firing up to `at`. An interval keeps its beat."""
+    """Return a firing once it has fired, for all that was due. An interval does not drift."""
     counted_to = at
     if not isinstance(cadence.rule, str) and not cadence.bounds and firing.next_at is not None:
         counted_to -= (at - firing.next_at) % cadence.rule

@@ -1,4 +1,4 @@
-"""Runs. At most one run of a source has a live owner, and only that owner writes for it."""
+"""Runs. At most one run of a source has a live lease, and only its owner writes for the run."""
 
 import time
 from collections.abc import Callable, Collection
@@ -36,11 +36,15 @@ _RUNS = select(runs, OWNER, LEASE_UNTIL)
 
 
 class LostRun(ThresherError):
+    """Raised by a write for a run whose lease has gone to another owner."""
+
     def __init__(self) -> None:
         super().__init__("this run was cancelled, or another process took it over")
 
 
 class StoredRun(NamedTuple):
+    """A run's row."""
+
     id: int
     revision: bytes
     options: Options
@@ -53,6 +57,7 @@ class StoredRun(NamedTuple):
 
     @property
     def checks(self) -> list[Hold]:
+        """The checks that it failed."""
         return self.summary.checks if self.summary else []
 
 
@@ -71,27 +76,32 @@ def _stored(row: Any, at: float) -> StoredRun:
 
 
 def find(conn: Connection, run_id: int) -> StoredRun | None:
+    """Return the run with this id."""
     row = conn.execute(_RUNS.where(runs.c.id == run_id)).first()
     return _stored(row, now(conn)) if row else None
 
 
 def source_of(conn: Connection, run_id: int) -> int | None:
+    """Return the id of a run's source."""
     found: int | None = conn.scalar(select(runs.c.source_id).where(runs.c.id == run_id))
     return found
 
 
 def held(conn: Connection, source_id: int) -> list[StoredRun]:
+    """List a source's runs that wait for a decision, oldest first."""
     query = _RUNS.where(runs.c.source_id == source_id, runs.c.held).order_by(runs.c.id)
     return [_stored(row, now(conn)) for row in conn.execute(query).all()]
 
 
 def is_of_kind(*kinds: str) -> ColumnElement[bool]:
-    """Not for "full", which as the default is left out of the stored options."""
+    """Return the SQL condition that a run is of these kinds. `full` is not stored, so cannot be
+    one.
+    """
     return or_(false(), *(runs.c.options.contains(f'"kind":"{kind}"') for kind in kinds))
 
 
 def is_held_for_a_redesign(conn: Connection, source_id: int) -> bool:
-    """A run that stays held though a later, complete one was published says nothing of the site."""
+    """Return True if a run since the last complete one is held for what may be a redesign."""
     last = last_complete(conn, source_id)
     recent = (run for run in held(conn, source_id) if run.id > last)
     return any(hold.shows_a_redesign for run in recent for hold in run.checks)
@@ -105,7 +115,7 @@ def newest_first(
     but: Collection[str] = (),
     before: int | None = None,
 ) -> list[StoredRun]:
-    """`but` names kinds of run to leave out."""
+    """List a source's runs, newest first, without those of the kinds in `but`."""
     query = _RUNS.where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
     query = query.where(~is_of_kind(*but), *([runs.c.id < before] if before else []))
     at = now(conn)
@@ -113,7 +123,7 @@ def newest_first(
 
 
 def unended(conn: Connection, source_id: int) -> list[StoredRun]:
-    """Also one that has ended, while it is being published or rolled back."""
+    """List a source's runs that have not ended, and any that is being published or rolled back."""
     is_open = runs.c.ended_at.is_(None) | HAS_OWNER
     query = _RUNS.where(runs.c.source_id == source_id, is_open).order_by(runs.c.id)
     at = now(conn)
@@ -122,17 +132,20 @@ def unended(conn: Connection, source_id: int) -> list[StoredRun]:
 
 
 def last_complete(conn: Connection, source_id: int) -> int:
+    """Return the id of the source's last run that published all it could reach, or 0."""
     query = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.complete)
     return conn.scalar(query.order_by(runs.c.id.desc()).limit(1)) or 0
 
 
 def last_complete_at(conn: Connection, source_id: int) -> float | None:
+    """Return when the source's last complete run ended."""
     query = select(runs.c.ended_at).where(runs.c.id == last_complete(conn, source_id))
     at: float | None = conn.scalar(query)
     return at
 
 
 def has_published_since(conn: Connection, source_id: int, run_id: int) -> bool:
+    """Return True if a later run of the source has published."""
     published = schema.publications
     query = select(published.c.id).where(
         published.c.source_id == source_id, published.c.run_id > run_id
@@ -143,6 +156,7 @@ def has_published_since(conn: Connection, source_id: int, run_id: int) -> bool:
 def create(
     conn: Connection, source_id: int, revision: bytes, options: Options, fresh_since: float | None
 ) -> Run:
+    """Add a run, leased to this process."""
     at = now(conn)
     values = {
         "source_id": source_id,
@@ -158,6 +172,7 @@ def create(
 
 
 def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
+    """Lease an interrupted run to this process, and give its hosts and its login a fresh start."""
     owner = _take_lease(conn, stored.id)
     _set(conn, stored.id, status="running", summary=None, resumed=True)
     queues = schema.queues
@@ -169,6 +184,7 @@ def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
 
 
 def take(conn: Connection, source_id: int, stored: StoredRun) -> Run:
+    """Lease a run that has ended, to decide on it. No other run of its source starts meanwhile."""
     owner = _take_lease(conn, stored.id)
     return Run(stored.id, source_id, owner, stored.options, stored.started_at, stored.fresh_since)
 
@@ -179,6 +195,7 @@ def _take_lease(conn: Connection, run_id: int) -> str:
 
 
 def lease_of(run: Run) -> Lease:
+    """Return the lease by which a run's owner holds it."""
     return Lease(_resource(run.id), run.owner)
 
 
@@ -187,16 +204,19 @@ def _resource(run_id: int) -> str:
 
 
 def lock(conn: Connection, run_id: int) -> None:
+    """Lock a run until the transaction ends, without owning it. Its workers' commits wait."""
     leases.lock(conn, _resource(run_id))
 
 
 def lock_unended(conn: Connection, source_id: int) -> None:
+    """Lock a source's owned runs, so that none is taken for dead in the middle of a long write."""
     owned = select(runs.c.id).where(runs.c.source_id == source_id, HAS_OWNER)
     for run_id in conn.scalars(owned.order_by(runs.c.id)).all():
         lock(conn, run_id)
 
 
-def let_go(conn: Connection, run: Run) -> None:
+def release(conn: Connection, run: Run) -> None:
+    """Give up a run's lease, if it is still this owner's."""
     leases.release(conn, *lease_of(run))
 
 
@@ -207,9 +227,10 @@ def amend(conn: Connection, run_id: int, summary: Summary, *, complete: bool = F
 
 
 def hold(conn: Connection, run: Run, seconds: float = leases.LEASE_SECONDS) -> float:
-    """Renew the run's lease, or raise LostRun. Every write for a run starts here.
+    """Renew the run's lease and return the time, or raise LostRun. Every write for a run starts
+    here.
 
-    It also locks the run's row, so that its workers commit in turn and never deadlock.
+    It also locks the lease, so that the run's workers commit in turn and never deadlock.
     """
     at = now(conn)
     if not leases.renew(conn, lease_of(run), at, seconds):
@@ -218,18 +239,19 @@ def hold(conn: Connection, run: Run, seconds: float = leases.LEASE_SECONDS) -> f
 
 
 def begin_sampling(conn: Connection, run_id: int) -> bool:
-    """False if the run has already asked for more pages to settle a doubt."""
+    """Record that a run asks for more pages to settle a doubt. Return False if it already has."""
     first = update(runs).where(runs.c.id == run_id, runs.c.sampled.is_(None))
     return bool(conn.execute(first.values(sampled=True)).rowcount)
 
 
-def put_down(conn: Connection, run_id: int, summary: Summary) -> None:
-    """Leave the run to be resumed."""
+def suspend(conn: Connection, run_id: int, summary: Summary) -> None:
+    """Stop a run without ending it, so that it can be resumed."""
     leases.release(conn, _resource(run_id))
     _set(conn, run_id, status=summary.status, summary=jsontext.dumps(summary))
 
 
 def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
+    """End a run for good: store its summary, and drop its lease, its cookies and its login."""
     leases.release(conn, _resource(run_id))
     amend(conn, run_id, summary, complete=complete)
     ended_at = func.coalesce(runs.c.ended_at, now(conn))
@@ -241,7 +263,7 @@ def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = Fal
 
 
 def erase(conn: Connection, run_id: int) -> None:
-    """Take out all that a dry run wrote."""
+    """Delete a dry run, and all that it wrote."""
     leases.forget(conn, _resource(run_id))
     jobs, extractions = schema.jobs, schema.extractions
     own_jobs = select(jobs.c.id).where(jobs.c.run_id == run_id)
@@ -259,7 +281,7 @@ def _set(conn: Connection, run_id: int, **values: Any) -> None:
     conn.execute(update(runs).where(runs.c.id == run_id).values(**values))
 
 
-def renewer(database: Database, run: Run, seconds: float) -> Callable[[], None]:
+def lease_renewer(database: Database, run: Run, seconds: float) -> Callable[[], None]:
     """Return a function for long work to call often, which now and then renews the run's lease."""
     renew_at = 0.0
 

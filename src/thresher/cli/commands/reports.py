@@ -16,7 +16,7 @@ _NOTHING = "No source has run here. Try: thresher demo"
 
 def _show(work: Callable[[], list[Row]], show: Callable[[list[Row]], None]) -> list[Row]:
     """Do the work and show its results. If some sources fail, show the others before the errors."""
-    from thresher.ops.isolation import PartlyDone
+    from thresher.ops.partial_failure import PartlyDone
 
     try:
         done = work()

@@ -7,7 +7,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
-from thresher.cli.service import JsonLogs, Metrics, prepare_chores, service
+from thresher.cli.service import JsonLogs, Metrics, prepare_periodic_tasks, service
 
 _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
 
@@ -52,9 +52,9 @@ def enqueue(
 
 def cancel(source: SourceArgument) -> None:
     """Stop a source's run, wherever it is, and drop its requests."""
-    from thresher.api import working
+    from thresher.api import workers
 
-    name, run, was_queued = working.cancel(source)
+    name, run, was_queued = workers.cancel(source)
     if run:
         output.say(f"Stopped run {run} of {name}. It has published nothing.")
     if was_queued:
@@ -79,18 +79,18 @@ def worker(
 ) -> None:
     """Work on the runs that are queued or scheduled, with any number of other workers."""
     # An interrupt is how a service ends. The worker drains first, unless there is a second.
-    with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as pulse:
-        from thresher.api import working
+    with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as status:
+        from thresher.api import workers
         from thresher.api.periodic_tasks import all_periodic_tasks
 
-        prepare_chores()
-        working.worker(
+        prepare_periodic_tasks()
+        workers.worker(
             kinds=kinds,
             allow_parsers=allow_parsers,
             concurrency=concurrency,
             drain=drain,
-            chores=all_periodic_tasks(),
-            pulse=pulse,
+            periodic=all_periodic_tasks(),
+            status=status,
         )
 
 
@@ -106,8 +106,8 @@ def scheduler(
     from thresher.api import scheduling
     from thresher.api.periodic_tasks import all_periodic_tasks
 
-    with service("scheduler", "off" if once else metrics, json_logs) as pulse:
-        prepare_chores()
+    with service("scheduler", "off" if once else metrics, json_logs) as status:
+        prepare_periodic_tasks()
         if sources:
             add(sources)
         try:
@@ -115,8 +115,8 @@ def scheduler(
                 once=once,
                 concurrency=concurrency,
                 no_runs=no_runs,
-                chores=all_periodic_tasks(),
-                pulse=pulse,
+                periodic=all_periodic_tasks(),
+                status=status,
             )
         except KeyboardInterrupt:
             if once:
@@ -130,7 +130,7 @@ def schedules(as_json: Json = False) -> None:
     from thresher.api import scheduling
     from thresher.api.periodic_tasks import all_periodic_tasks
 
-    rows = scheduling.schedules(chores=all_periodic_tasks())
+    rows = scheduling.schedules(periodic=all_periodic_tasks())
     if as_json:
         output.print_json(rows)
         return

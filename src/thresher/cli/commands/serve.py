@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thresher.cli import output
-from thresher.cli.service import JsonLogs, prepare_chores, service
+from thresher.cli.service import JsonLogs, prepare_periodic_tasks, service
 from thresher.model.errors import SourceError, UsageError, import_extra
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def serve_forever(
     with home.open() as database:
         periodic = None
         if database.is_sqlite if with_scheduler is None else with_scheduler:
-            prepare_chores()
+            prepare_periodic_tasks()
             periodic = all_periodic_tasks(proposals.advice)
         served = console.create(home, database, allowed_hosts, periodic)
         with console.running(served, listener, policy) as url:

@@ -5,9 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
-from thresher.api import errands
+from thresher.api import console_tasks
 from thresher.api.dead_letters import ACCEPTS, BELIEVES, dismiss_letters
-from thresher.api.errands import Errand
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import Limit, Offset, find_source, or_404
 from thresher.console.formatting import plural
@@ -25,6 +24,7 @@ from thresher.queries.dead_letters import (
     LetterState,
 )
 from thresher.queries.filters import PAGE_SIZE, Id, ShortText
+from thresher.queries.tasks import Errand
 from thresher.store import sources
 from thresher.store.sources import StoredSource
 
@@ -78,7 +78,7 @@ def list_groups(
 def retry_group(served: ServedDep, viewer: ViewerDep, group: Group) -> Errand:
     """Try the pages of a group's letters again. Follow it at /api/errands/{id}."""
     source, ids = _open_letters(served, group)
-    return errands.start(served.service, source, "retry", ids, viewer.name)
+    return console_tasks.start(served.service, source, "retry", ids, viewer.name)
 
 
 @api.post("/api/dead-groups/dismiss")
@@ -100,7 +100,7 @@ def retry_letter(served: ServedDep, viewer: ViewerDep, id: Id) -> Errand:
     if (letter := get_letter(served, id).letter).state == "resolved":
         raise HTTPException(409, f"Dead letter {id} is already resolved.")
     source = find_source(served, letter.source)
-    return errands.start(served.service, source, "retry", [id], viewer.name)
+    return console_tasks.start(served.service, source, "retry", [id], viewer.name)
 
 
 @api.post("/api/dead/{id}/dismiss")

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from fastapi import APIRouter
 
-from thresher.api import errands
-from thresher.api.errands import Errand
 from thresher.console.context import ServedDep
 from thresher.console.dependencies import find_source, or_404
+from thresher.queries import tasks
 from thresher.queries.filters import Id, ShortText
+from thresher.queries.tasks import Errand
 
 api = APIRouter(tags=["errands"])
 
@@ -19,13 +19,13 @@ _MOST_ENDED = 2
 @api.get("/api/errands")
 def list_errands(served: ServedDep, source: ShortText | None = None) -> list[Errand]:
     """Errands, the newest first. The last 200 are kept."""
-    return served.query(errands.newest_first, find_source(served, source) if source else None)
+    return served.query(tasks.newest_first, find_source(served, source) if source else None)
 
 
 @api.get("/api/errands/{id}")
 def get_errand(served: ServedDep, id: Id) -> Errand:
     """An errand, which is over once `ended_at` is set."""
-    return or_404(served.query(errands.find, id), f"There is no errand {id}.")
+    return or_404(served.query(tasks.find, id), f"There is no errand {id}.")
 
 
 def recent_errands(served: ServedDep, source: str | None = None) -> list[Errand]:

@@ -4,12 +4,12 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 
-from thresher.api.errands import requeue
+from thresher.api import requeue
 from thresher.console import flow_graph
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import or_404
 from thresher.console.rendering import render
-from thresher.queries import flows, jobs
+from thresher.queries import flows, jobs, tasks
 from thresher.queries.filters import Id
 from thresher.queries.flows import Flow, FlowFilter, FlowOutcome, FlowTree, Subtree
 from thresher.queries.job_scan import Scan
@@ -67,5 +67,5 @@ def flow_page(
         part=part,
         graph=flow_graph.lay_out(flow.nodes),
         box_size=(flow_graph.WIDTH, flow_graph.HEIGHT),
-        errand=requeue.last_asked(served.database, "retry_flow", flow.id),
+        errand=served.query(tasks.last_about, "retry_flow", flow.id),
     )

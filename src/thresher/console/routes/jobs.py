@@ -4,12 +4,12 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 
-from thresher.api.errands import requeue
+from thresher.api import requeue
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import or_404
 from thresher.console.rendering import render
 from thresher.model.job import JobKind
-from thresher.queries import jobs, queue
+from thresher.queries import jobs, queue, tasks
 from thresher.queries.filters import Id
 from thresher.queries.job_scan import Scan
 from thresher.queries.jobs import Job, JobDetail, JobFilter, JobOutcome
@@ -84,5 +84,5 @@ def jobs_page(
 @pages.get("/jobs/{job_id}")
 def job_page(request: Request, served: ServedDep, viewer: ViewerDep, job_id: Id) -> Response:
     job = show_job(served, viewer, job_id)
-    errand = requeue.last_asked(served.database, "requeue", job.id)
+    errand = served.query(tasks.last_about, "requeue", job.id)
     return render(request, "jobs/job.html", job=job, errand=errand)

@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
-from thresher.api import decisions, errands, proposals
-from thresher.api.errands import Errand
+from thresher.api import console_tasks, decisions, proposals
 from thresher.api.proposals import Proposal
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import RunDep
@@ -16,6 +15,7 @@ from thresher.console.routes.errands import recent_errands
 from thresher.model.summary import merge_findings
 from thresher.queries import captures, held_runs, runs
 from thresher.queries.filters import ShortText
+from thresher.queries.tasks import Errand
 
 api = APIRouter(prefix="/api/runs/{id}", tags=["runs"])
 pages = APIRouter(include_in_schema=False)
@@ -56,7 +56,7 @@ def publish_run(served: ServedDep, viewer: ViewerDep, found: RunDep) -> Errand:
     """Publish a held run as it is. Follow it at /api/errands/{id}."""
     source, run = found
     runs.require_held(run)
-    return errands.start(served.service, source, "publish", [run.id], viewer.name)
+    return console_tasks.start(served.service, source, "publish", [run.id], viewer.name)
 
 
 @api.post("/discard")
@@ -73,7 +73,7 @@ def roll_back_run(served: ServedDep, viewer: ViewerDep, found: RunDep) -> Errand
     source, run = found
     if not (run.summary and run.summary.published):
         raise HTTPException(409, f"Run {run.id} is not published, so there is nothing to undo.")
-    return errands.start(served.service, source, "rollback", [run.id], viewer.name)
+    return console_tasks.start(served.service, source, "rollback", [run.id], viewer.name)
 
 
 @api.get("/repair")

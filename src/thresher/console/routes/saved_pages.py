@@ -6,8 +6,8 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from thresher.api import saving
-from thresher.api.saving import History, SavedPage, State
+from thresher.api import saved_pages
+from thresher.api.saved_pages import History, SavedPage, State
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import or_404
 from thresher.console.rendering import render
@@ -30,7 +30,7 @@ class Address(BaseModel):
 @api.post("/api/history", status_code=202)
 def save_url(served: ServedDep, viewer: ViewerDep, address: Address) -> SavedPage:
     """Queue a URL to be fetched, archived and indexed. One that you have is fetched again."""
-    return saving.save(
+    return saved_pages.save(
         served.home, served.database, viewer.owner, address.url, served.allowed_hosts
     )
 
@@ -44,14 +44,14 @@ def history(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> History:
     """The URLs that you saved, newest first."""
-    return saving.history(served.home, served.database, viewer.owner, state, after, limit)
+    return saved_pages.history(served.home, served.database, viewer.owner, state, after, limit)
 
 
 @api.get("/api/history/{saved_id}")
 def saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> SavedPage:
     """One URL that you saved."""
     found = served.query(_own, viewer, saved_id)
-    return saving.described(served.home, viewer.owner, [found])[0]
+    return saved_pages.describe_all(served.home, viewer.owner, [found])[0]
 
 
 @api.delete("/api/history/{saved_id}", status_code=204)
@@ -73,5 +73,5 @@ def history_page(
     return render(request, "search/history.html", history=listed, counts=counts)
 
 
-def _own(conn: Connection, viewer: ViewerDep, saved_id: int) -> saved.Saved:
+def _own(conn: Connection, viewer: ViewerDep, saved_id: int) -> saved.SavedUrl:
     return or_404(saved.find(conn, viewer.owner, saved_id), "You have saved no such page.")

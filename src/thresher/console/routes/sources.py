@@ -7,8 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, ConfigDict
 
-from thresher.api import decisions, errands, scheduling, working
-from thresher.api.errands import Errand
+from thresher.api import console_tasks, decisions, scheduling, workers
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import Limit, SourceDep, SourceOrTableDep
 from thresher.console.rendering import render
@@ -18,6 +17,7 @@ from thresher.queries import runs, sources
 from thresher.queries.filters import PAGE_SIZE, Id, ShortText
 from thresher.queries.record_filter import published_tables
 from thresher.queries.sources import Overview, SourceDetail, SourceStatus
+from thresher.queries.tasks import Errand
 from thresher.store.sources import StoredSource
 
 api = APIRouter(tags=["sources"])
@@ -72,7 +72,7 @@ def run_source(served: ServedDep, source: SourceDep) -> Done:
 @api.post("/api/sources/{name}/cancel")
 def cancel_source(served: ServedDep, source: SourceDep) -> Done:
     """Stop its run, and drop one that is queued."""
-    found = working.cancel(source.name, home=served.home.folder)
+    found = workers.cancel(source.name, home=served.home.folder)
     message = [f"Run {found.run} is stopped."] * bool(found.run)
     message += ["The queued run is dropped."] * found.was_queued
     return Done(" ".join(message) or "Nothing was running or queued.")
@@ -81,7 +81,7 @@ def cancel_source(served: ServedDep, source: SourceDep) -> Done:
 @api.post("/api/sources/{name}/replay", status_code=202)
 def replay_source(served: ServedDep, viewer: ViewerDep, source: SourceDep) -> Errand:
     """Extract again from the archive. Follow it at /api/errands/{id}."""
-    return errands.start(served.service, source, "replay", [], viewer.name)
+    return console_tasks.start(served.service, source, "replay", [], viewer.name)
 
 
 @api.post("/api/sources/{name}/pause")

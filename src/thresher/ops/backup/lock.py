@@ -1,4 +1,8 @@
-"""One writer at a time in a place of backups, or pruning would take what a backup relies on."""
+"""Allow one writer at a time in a backup repository, or a prune could take what a backup needs.
+
+The lock is a file in the repository and not a lease, since several databases may share one
+repository, and pruning needs none.
+"""
 
 import re
 import secrets
@@ -17,7 +21,7 @@ _LOCK = re.compile(r"locks/[0-9a-f]{16}")
 
 @contextmanager
 def held(repository: Repository) -> Iterator[Callable[[], None]]:
-    """It gives a function that raises if the lock was lost, as by a process that was frozen."""
+    """Hold the lock for a block. Yield a function that raises if it was lost, as after a freeze."""
     key, owner = f"locks/{secrets.token_hex(8)}", leases.new_owner().encode()
     stop = threading.Event()
 
@@ -49,9 +53,11 @@ def held(repository: Repository) -> Iterator[Callable[[], None]]:
 
 
 def _refuse_rivals(repository: Repository, own: str) -> None:
-    """Each writes its lock before it looks, so of two at least one sees the other."""
+    """Raise if another live process has a lock. Each writes its own first, so one of two sees the
+    other.
+    """
     found = repository.objects.entries("locks")
-    renewed = {one.name: one.modified_at for one in found if _LOCK.fullmatch(one.name)}
+    renewed = {lock.name: lock.modified_at for lock in found if _LOCK.fullmatch(lock.name)}
     now = renewed.pop(own, 0)  # by the place's own clock
     for key, at in renewed.items():
         if now - at < _STALE_SECONDS and not _has_died(repository, key):

@@ -82,7 +82,7 @@ def _preserving_consumers(conn: Connection) -> Iterator[None]:
 
     Workers that wait on it may begin a restored run before they would subscribe again.
     """
-    hooks, others = webhooks.by_name(conn), consumers.every_one(conn)
+    hooks, others = webhooks.by_name(conn), consumers.list_all(conn)
     yield
     for name in hooks.keys() - webhooks.by_name(conn).keys():
         webhooks.save(conn, hooks[name])

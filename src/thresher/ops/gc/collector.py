@@ -14,7 +14,7 @@ from thresher.model.table import Row
 from thresher.ops import orphans
 from thresher.ops.gc.compaction import Compactor, delete_unused
 from thresher.ops.gc.downloads import DownloadPruner
-from thresher.ops.isolation import Errors
+from thresher.ops.partial_failure import ErrorCollector
 from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
 from thresher.runtime.calls import Repeater
@@ -115,7 +115,7 @@ class _Collector:
         self.freed: Counter[str] = Counter()
         self.busy: list[str] = []
         self.notes: list[str] = []
-        self.errors = Errors()
+        self.errors = ErrorCollector()
 
     def collect(
         self, database: Database, names: Collection[str], check_turn: Callable[[], None]

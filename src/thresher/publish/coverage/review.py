@@ -42,7 +42,7 @@ def review(
 
     After None, call it again once the new jobs are done. Without workers no job is added.
     """
-    keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
+    keep_alive = runs.lease_renewer(database, run, _LEASE_SECONDS)
     keep_alive()
     with database.read() as conn:
         view = RunView(conn, archive, source, run, keep_alive)

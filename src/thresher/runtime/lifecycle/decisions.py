@@ -117,7 +117,7 @@ def _take_run(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Su
         yield source, run, summary
     finally:
         with suppress(ThresherError), database.write() as conn:
-            runs.let_go(conn, run)
+            runs.release(conn, run)
 
 
 def _find_idle(conn: Connection, run_id: int) -> tuple[int, Source, runs.StoredRun, Summary]:

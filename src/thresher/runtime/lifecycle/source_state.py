@@ -118,7 +118,7 @@ def _quarantine(conn: Connection, run: Run, summary: Summary, reason: str) -> No
 
 def health_of(conn: Connection, source: sources.StoredSource) -> str:
     """Return a source's health, from its schedule and its recent runs."""
-    if schedules.standing(conn, source.id).failures >= 2:
+    if schedules.state(conn, source.id).failures >= 2:
         return "failing"  # its runs cannot start, so none shows it
     recent = runs.newest_first(conn, source.id, _RUNS_FOR_HEALTH, but=(*PARTIAL_KINDS, "retry"))
     by_id = {run.id: run for run in (*runs.newest_first(conn, source.id, 2), *recent)}

@@ -132,7 +132,7 @@ def abort_run(conn: Connection, name: str, run: StoredRun) -> None:
     elif run.options.kind != "full":
         runs.end(conn, run.id, aborted_summary(conn, name, run))
     else:
-        runs.put_down(conn, run.id, aborted_summary(conn, name, run))
+        runs.suspend(conn, run.id, aborted_summary(conn, name, run))
 
 
 def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:

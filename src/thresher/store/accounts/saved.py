@@ -14,7 +14,9 @@ from thresher.store.schema.account_tables import private_sources, saved
 STATES = ("queued", "saved", "failed")
 
 
-class Saved(NamedTuple):
+class SavedUrl(NamedTuple):
+    """A URL that an account has saved."""
+
     id: int
     source_id: int
     page: bytes
@@ -26,7 +28,7 @@ class Saved(NamedTuple):
     final_page: bytes | None
 
 
-class Step(NamedTuple):
+class PageJob(NamedTuple):
     """A page's job in one run."""
 
     id: int
@@ -41,30 +43,31 @@ def _own(account: str) -> Any:
     return saved.c.source_id == source.scalar_subquery()
 
 
-def _rows(conn: Connection, query: Any) -> list[Saved]:
-    return list(map(Saved._make, conn.execute(query)))
+def _rows(conn: Connection, query: Any) -> list[SavedUrl]:
+    return list(map(SavedUrl._make, conn.execute(query)))
 
 
-def ask(conn: Connection, account: str, page: bytes, url: str) -> Saved:
-    """One that the account has already is asked for again."""
+def enqueue(conn: Connection, account: str, page: bytes, url: str) -> SavedUrl:
+    """Queue a URL for an account, or queue again one that it has saved before."""
     source_id, at = sources.lock(conn, privacy.name_for(account)), now(conn)
     private = {"source_id": source_id, "account": account, "changed_at": at}
     insert_or_replace(conn, private_sources, [private])
     asked = {"url": url, "asked_at": at, "state": "queued", "error": None, "job_id": None}
     add = upsert(conn.dialect.name, saved).values(source_id=source_id, page=page, **asked)
     add = add.on_conflict_do_update(index_elements=["source_id", "page"], set_=asked)
-    one = _rows(conn, add.returning(*saved.c))[0]
-    if one.final_page:  # that page may have had other copies since, by way of another URL
-        saved_copies.record(conn, source_id, page, one.final_page)
-    return one
+    entry = _rows(conn, add.returning(*saved.c))[0]
+    if entry.final_page:  # that page may have had other copies since, by way of another URL
+        saved_copies.record(conn, source_id, page, entry.final_page)
+    return entry
 
 
-def find(conn: Connection, account: str, id: int) -> Saved | None:
+def find(conn: Connection, account: str, id: int) -> SavedUrl | None:
+    """Return one of an account's saved URLs."""
     return next(iter(_rows(conn, select(saved).where(_own(account), saved.c.id == id))), None)
 
 
-def of_page(conn: Connection, source_id: int, page: bytes) -> Saved | None:
-    """The saved URL that is this page, or else the last whose redirects end at it."""
+def of_page(conn: Connection, source_id: int, page: bytes) -> SavedUrl | None:
+    """Return the saved URL that is this page, or else the last whose redirects end at it."""
     is_itself = (saved.c.page == page) & saved.c.final_page.is_not(None)
     query = select(saved).where(
         saved.c.source_id == source_id, is_itself | (saved.c.final_page == page)
@@ -75,7 +78,8 @@ def of_page(conn: Connection, source_id: int, page: bytes) -> Saved | None:
 
 def newest_first(
     conn: Connection, account: str, state: str | None, before: tuple[float, int] | None, most: int
-) -> list[Saved]:
+) -> list[SavedUrl]:
+    """List an account's saved URLs, from the one after `before` on."""
     query = select(saved).where(_own(account))
     if state:
         query = query.where(saved.c.state == state)
@@ -85,37 +89,42 @@ def newest_first(
 
 
 def counts(conn: Connection, account: str) -> dict[str, int]:
+    """Count an account's saved URLs by state."""
     query = select(saved.c.state, func.count()).where(_own(account)).group_by(saved.c.state)
     return dict.fromkeys(STATES, 0) | {row[0]: row[1] for row in conn.execute(query)}
 
 
-def remove(conn: Connection, one: Saved) -> None:
-    _touch(conn, one.source_id)
-    conn.execute(delete(saved).where(saved.c.id == one.id))
+def remove(conn: Connection, entry: SavedUrl) -> None:
+    """Delete a saved URL. Its captures go at a later gc."""
+    _touch(conn, entry.source_id)
+    conn.execute(delete(saved).where(saved.c.id == entry.id))
 
 
-def queued(conn: Connection, source_id: int) -> list[Saved]:
+def queued(conn: Connection, source_id: int) -> list[SavedUrl]:
+    """List the URLs that wait to be fetched by an account's source."""
     query = select(saved).where(saved.c.source_id == source_id, saved.c.state == "queued")
     return _rows(conn, query.order_by(saved.c.id))
 
 
 def count_queued(conn: Connection, source_id: int) -> int:
+    """Count the URLs that wait to be fetched by an account's source."""
     query = select(func.count()).where(saved.c.source_id == source_id, saved.c.state == "queued")
     return conn.execute(query).scalar_one()
 
 
 def sources_with_queued(conn: Connection) -> list[int]:
+    """List the accounts' sources that have URLs to fetch."""
     return list(conn.scalars(select(saved.c.source_id).where(saved.c.state == "queued").distinct()))
 
 
-def change(conn: Connection, one: Saved, **values: object) -> None:
-    """Unless it has been asked for again meanwhile."""
+def change(conn: Connection, entry: SavedUrl, **values: object) -> None:
+    """Set columns of a queued URL, unless it has been saved again since it was read."""
     if "state" in values:
-        _touch(conn, one.source_id)
-    same = (saved.c.id == one.id, saved.c.asked_at == one.asked_at, saved.c.state == "queued")
+        _touch(conn, entry.source_id)
+    same = (saved.c.id == entry.id, saved.c.asked_at == entry.asked_at, saved.c.state == "queued")
     changed = update(saved).where(*same).values(values).returning(saved.c.final_page)
     if (final_page := conn.scalar(changed)) and "final_page" in values:
-        saved_copies.record(conn, one.source_id, one.page, final_page)
+        saved_copies.record(conn, entry.source_id, entry.page, final_page)
 
 
 def _touch(conn: Connection, source_id: int) -> None:
@@ -123,12 +132,16 @@ def _touch(conn: Connection, source_id: int) -> None:
     conn.execute(own.values(changed_at=now(conn)))
 
 
-def steps(conn: Connection, run_id: int) -> dict[bytes, Step]:
-    query = select(jobs.c.page, *(jobs.c[name] for name in Step._fields))
-    return {page: Step(*rest) for page, *rest in conn.execute(query.where(jobs.c.run_id == run_id))}
+def page_jobs(conn: Connection, run_id: int) -> dict[bytes, PageJob]:
+    """Return the job of each page in a run."""
+    query = select(jobs.c.page, *(jobs.c[name] for name in PageJob._fields))
+    return {
+        page: PageJob(*rest) for page, *rest in conn.execute(query.where(jobs.c.run_id == run_id))
+    }
 
 
 def failure_of(conn: Connection, source_id: int, page: bytes) -> str | None:
+    """Return the reason of a page's latest dead letter."""
     letter = dead_letters.c
     query = select(letter.reason).where(letter.source_id == source_id, letter.page == page)
     found: str | None = conn.scalar(query.order_by(letter.last_at.desc()).limit(1))
@@ -136,12 +149,13 @@ def failure_of(conn: Connection, source_id: int, page: bytes) -> str | None:
 
 
 def is_archived(conn: Connection, source_id: int, page: bytes) -> bool:
+    """Return True if the archive has the page's latest capture."""
     query = select(captures.c.segment).join(pages, pages.c.capture_id == captures.c.id)
     return conn.scalar(query.where(pages.c.source_id == source_id, pages.c.id == page)) is not None
 
 
-def unkept(source_id: int) -> Sequence[tuple[Any, Any]]:
-    """For gc: the rows of pages that nobody has saved any more, each as a query and its columns.
+def unreferenced_rows(source_id: int) -> Sequence[tuple[Any, Any]]:
+    """Return, for gc, a query and its key columns for each table's rows of pages no longer saved.
 
     There are none while a URL is queued, as any page may be where its redirects end.
     """

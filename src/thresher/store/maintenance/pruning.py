@@ -151,7 +151,7 @@ def prune_run(pruner: Pruner, source_id: int, run_id: int) -> int:
 def prune_archive(pruner: Pruner, needed: GcRoots) -> dict[str, int]:
     """A row goes before those that it names, so that a kill leaves none dangling."""
     pages, extractions, published = schema.pages, schema.extractions, schema.published_pages
-    for keys, columns in saved.unkept(needed.source_id):
+    for keys, columns in saved.unreferenced_rows(needed.source_id):
         pruner.delete(keys, *columns)
     counts = {
         "page_changes": pruner.delete(needed.unneeded_page_changes(), schema.page_changes.c.id),

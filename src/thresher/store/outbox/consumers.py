@@ -52,7 +52,7 @@ class LostLease(ThresherError):
 
 
 class Cursor(NamedTuple):
-    """After that event, and that many items into the next."""
+    """A place in the outbox: after that event, and that many items into the next."""
 
     txid: int
     event_id: int
@@ -60,6 +60,8 @@ class Cursor(NamedTuple):
 
 
 class Event(NamedTuple):
+    """An event in the outbox, with its source's name."""
+
     txid: int
     id: int
     at: float
@@ -71,10 +73,13 @@ class Event(NamedTuple):
 
     @property
     def passed(self) -> Cursor:
+        """The cursor just after this event."""
         return Cursor(self.txid, self.id)
 
 
 class Consumer(NamedTuple):
+    """A reader of the outbox, with its cursor and its recent failures."""
+
     name: str
     txid: int
     event_id: int
@@ -89,11 +94,12 @@ class Consumer(NamedTuple):
 
     @property
     def cursor(self) -> Cursor:
+        """How far it has read."""
         return Cursor(self.txid, self.event_id, self.item)
 
 
 def create(conn: Connection, name: str) -> None:
-    """It gets the events from now on. One that exists keeps its cursor."""
+    """Add a consumer that gets the events from now on. One that exists keeps its cursor."""
     if conn.dialect.name == "sqlite":
         start = {"txid": 0, "event_id": conn.scalar(select(func.max(events.c.id))) or 0}
     else:
@@ -103,21 +109,24 @@ def create(conn: Connection, name: str) -> None:
 
 
 def remove(conn: Connection, name: str) -> None:
+    """Delete a consumer, which also stops any process that is serving it."""
     conn.execute(delete(consumers).where(consumers.c.name == name))
     leases.forget(conn, _resource(name))
 
 
 def find(conn: Connection, name: str) -> Consumer | None:
+    """Return the consumer of this name."""
     row = conn.execute(select(consumers).where(consumers.c.name == name)).first()
     return Consumer(*row) if row else None
 
 
-def every_one(conn: Connection) -> list[Consumer]:
+def list_all(conn: Connection) -> list[Consumer]:
+    """List the consumers by name."""
     return [Consumer(*row) for row in conn.execute(select(consumers).order_by(consumers.c.name))]
 
 
 def take(conn: Connection, name: str) -> Consumer | None:
-    """The consumer, leased to the caller; or None while another process serves it."""
+    """Lease a consumer to this process and return it, or return None while another serves it."""
     _follow_restore(conn)
     row = conn.execute(select(consumers).where(consumers.c.name == name).with_for_update()).first()
     lease = leases.acquire(conn, _resource(name), _LEASE_SECONDS) if row else None
@@ -125,29 +134,33 @@ def take(conn: Connection, name: str) -> Consumer | None:
 
 
 def advance(conn: Connection, held: Consumer, to: Cursor) -> Consumer:
+    """Move a leased consumer's cursor, and clear its failures. Raises LostLease."""
     return _hold(conn, held, **to._asdict(), failures=0, refusals=0, retry_at=0)
 
 
 def skip(conn: Connection, held: Consumer, to: Cursor, why: str) -> Consumer:
+    """Move past an event that cannot be delivered, and record why. Raises LostLease."""
     held = _hold(conn, held, skipped=held.skipped + 1, error=why, error_at=now(conn))
     return advance(conn, held, to)
 
 
 def fail(conn: Connection, held: Consumer, error: str, wait: float, *, refused: bool) -> Consumer:
+    """Record a failed delivery, to be tried again after `wait` seconds. Raises LostLease."""
     at = now(conn)
     counts = {"failures": held.failures + 1, "refusals": held.refusals + refused}
     return _hold(conn, held, **counts, error=error, error_at=at, retry_at=at + wait)
 
 
 def release(conn: Connection, held: Consumer) -> None:
+    """Give up the lease that `take` gave."""
     if held.lease:
         leases.release(conn, *held.lease)
 
 
 def read(conn: Connection, cursor: Cursor, limit: int = 500, *, bulk: bool = False) -> list[Event]:
-    """The next events, in an order that later commits cannot change.
+    """Return the events after a cursor, in an order that later commits cannot change.
 
-    Without `bulk` those of that type come empty, only for the cursor to pass them.
+    Without `bulk`, events of that type come empty, only for the cursor to pass them.
     """
     query = (_EVENTS if bulk else _LIGHT_EVENTS).where(_after(conn, cursor)).limit(limit)
     if conn.dialect.name == "sqlite":
@@ -157,22 +170,24 @@ def read(conn: Connection, cursor: Cursor, limit: int = 500, *, bulk: bool = Fal
 
 
 def is_settled(conn: Connection) -> Any:
-    """Of an event: none can still appear before it."""
+    """Return the SQL condition that no other event can still appear before an event."""
     return true() if conn.dialect.name == "sqlite" else events.c.txid < _OLDEST_OPEN
 
 
 def is_of_this_server(conn: Connection) -> Any:
+    """Return the SQL condition that an event was not restored from another server."""
     return true() if conn.dialect.name == "sqlite" else events.c.txid <= _NOT_YET_BEGUN
 
 
 def is_behind(conn: Connection, cursor: Cursor) -> bool:
-    """Whether there is work for it, even if `read` cannot give that yet."""
+    """Return True if there are events after the cursor, even if `read` cannot give them yet."""
     return bool(conn.scalar(select(exists().where(_after(conn, cursor))))) or _was_restored(conn)
 
 
 def backlog(
     conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
 ) -> int:
+    """Count the events after a cursor, of these types and sources."""
     waiting = _EVENTS.where(_after(conn, cursor), *_only(types, names))
     return int(conn.scalar(waiting.with_only_columns(func.count())) or 0)
 
@@ -180,6 +195,7 @@ def backlog(
 def waiting_since(
     conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
 ) -> float | None:
+    """Return the time of the oldest event after a cursor, of these types and sources."""
     waiting = _EVENTS.where(_after(conn, cursor), *_only(types, names))
     oldest: float | None = conn.scalar(waiting.with_only_columns(func.min(events.c.at)))
     return oldest
@@ -188,7 +204,7 @@ def waiting_since(
 def latest(
     conn: Connection, types: Collection[str], names: Collection[str], limit: int
 ) -> list[Event]:
-    """Newest first."""
+    """Return the newest events of these types and sources, newest first."""
     query = _EVENTS.where(events.c.type != BULK, *_only(types, names))
     return _events(conn, query.order_by(events.c.id.desc()).limit(limit))
 
@@ -227,7 +243,7 @@ def _hold(conn: Connection, held: Consumer, **values: Any) -> Consumer:
 
 
 def _was_restored(conn: Connection) -> bool:
-    """A dump carries transaction numbers that its new server has not reached."""
+    """Return True if the outbox has transaction numbers that this server has not reached."""
     if conn.dialect.name == "sqlite":
         return False
     return any(

@@ -1,1 +1,1 @@
-"""Work that is asked for, by a timetable or by a person, and the schedulers that start it."""
+"""The tables by which nodes share work: tasks, schedules, nodes, assignments and shared runs."""

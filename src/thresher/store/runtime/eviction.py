@@ -24,5 +24,5 @@ _EVICT = text(
 
 
 def evict_frozen_transactions(conn: Connection) -> int:
-    """Returns how many."""
+    """End each idle transaction of ours that has long held up another. Return how many."""
     return 0 if conn.dialect.name == "sqlite" else sum(conn.scalars(_EVICT))

@@ -1,4 +1,4 @@
-"""LISTEN and NOTIFY, so that idle workers need not wait for their next look. SQLite has neither."""
+"""Wake idle workers through LISTEN and NOTIFY, which SQLite lacks."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,13 +13,15 @@ _CHANNEL = "thresher"
 
 
 def send(conn: Connection) -> None:
-    """On commit. Not for a worker's own commits, which it would slow by half."""
+    """Wake the workers when this transaction commits. It would halve the speed of a crawl's
+    commits.
+    """
     if conn.dialect.name != "sqlite":
         conn.exec_driver_sql(f"NOTIFY {_CHANNEL}")
 
 
 def listen(database: Database, seconds: float) -> Iterator[bool]:
-    """Yields True at each wake-up, and False whenever that long has passed without one.
+    """Yield True at each wake-up, and False whenever `seconds` pass without one.
 
     Through a pooler it ends at once, as the session that listened would pass to other clients.
     """

@@ -43,7 +43,7 @@ def prepare_for_postgres() -> None:
 
     This is put off until needed, because naming that dialect imports it, which is slow.
     """
-    for one in metadata.tables.values():
-        for index in one.indexes:
+    for declared in metadata.tables.values():
+        for index in declared.indexes:
             if (condition := index.dialect_options["sqlite"]["where"]) is not None:
                 index.dialect_options["postgresql"]["where"] = condition

@@ -1,11 +1,11 @@
-"""The chores that the scheduler does."""
+"""The periodic tasks of upkeep: orphaned runs, metrics, reports, snapshots and gc."""
 
 from collections.abc import Callable, Collection
 
 from thresher.home import Home
 from thresher.ops import orphans
 from thresher.ops.gc import collector
-from thresher.ops.isolation import Errors, PartlyDone
+from thresher.ops.partial_failure import ErrorCollector, PartlyDone
 from thresher.ops.reports import quality, queries, snapshots, throughput
 from thresher.ops.retention import Retention
 from thresher.runtime.calls import describe
@@ -43,6 +43,7 @@ def take_snapshots(home: Home) -> None:
 
 
 def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
+    """Apply retention, and note the sources that were running, for `retry_gc`."""
     with home.open() as database:
         clock.handle_jumps(database)
         with database.read() as conn:
@@ -61,15 +62,15 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
     return PeriodicResult(did + busy, error)
 
 
-def collect_what_was_busy(home: Home) -> PeriodicResult:
-    """A source that runs daily may be running at the time of every daily gc."""
+def retry_gc(home: Home) -> PeriodicResult:
+    """Collect the sources that the last gc skipped. One that runs daily might always be skipped."""
     with home.open() as database, database.read() as conn:
         names = periodic_tasks.sources_for_gc_retry(conn)
     return collect_garbage(home, names) if names else PeriodicResult()
 
 
 def _for_each_published(home: Home, work: Callable[[Database, StoredSource], object]) -> None:
-    errors = Errors()
+    errors = ErrorCollector()
     with home.open() as database:
         with database.read() as conn:
             published = [source for source in sources.all_defined(conn) if source.publication]
@@ -85,5 +86,5 @@ PERIODIC_TASKS: tuple[PeriodicTask, ...] = (
     PeriodicTask("quality", 6 * _HOUR, report_quality),
     PeriodicTask("snapshot", _DAY, take_snapshots),
     PeriodicTask("gc", _DAY, collect_garbage),
-    PeriodicTask("gc-retry", 47 * _MINUTE, collect_what_was_busy),  # in step with no usual schedule
+    PeriodicTask("gc-retry", 47 * _MINUTE, retry_gc),  # in step with no usual schedule
 )

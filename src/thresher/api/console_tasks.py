@@ -1,24 +1,64 @@
-"""An errand's work, in its own process, and how that is told."""
+"""Retry, replay, run, publish and roll back as tasks, for a console whose requests cannot wait."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from sqlalchemy import Connection
 
-from thresher.api import dead_letters, decisions, running
-from thresher.api.errands import redoing
+from thresher.api import dead_letters, decisions, rerun, running
 from thresher.home import Home
-from thresher.model.errors import AlreadyRunning, UsageError
+from thresher.model.errors import AlreadyRunning, ThresherError, UsageError
 from thresher.model.summary import Summary
+from thresher.queries.tasks import Errand
 from thresher.runtime import definitions, processes
 from thresher.runtime.calls import ProcessCall, describe
 from thresher.runtime.dispatcher import Handler, TaskResult
+from thresher.runtime.service import Service
 from thresher.source.source import Source
 from thresher.store import properties, sources
 from thresher.store.pages import dead_letters as letters
-from thresher.store.runtime import tasks
-from thresher.store.runtime.tasks import CONSOLE_KINDS, Kind, State, Task
+from thresher.store.runtime import schedules, tasks
+from thresher.store.runtime.tasks import CONSOLE_KINDS, ConsoleKind, Kind, State, Task
+from thresher.store.sources import StoredSource
 
+MOST_UNENDED = 20
 _LONGEST_OUTCOME = 1500
+
+
+def start(
+    service: Service, source: StoredSource, kind: ConsoleKind, ids: Sequence[int], by: str
+) -> Errand:
+    """Queue a task for this console to do. A second click returns the task of the first.
+
+    `ids` are those of the dead letters to retry, or of the one run, job or flow that it is about.
+    The task holds nothing else, so a request cannot choose what code runs.
+    """
+    with service.database.write() as conn:
+        schedules.lock(conn, source.id)
+        unended = tasks.unended(conn, CONSOLE_KINDS)
+        for task in unended:
+            is_alike = (task.source_id, task.kind) == (source.id, kind)
+            if is_alike and tasks.subjects(conn, task) == list(ids):
+                return Errand.of(task)
+        if len(unended) >= MOST_UNENDED:
+            raise ThresherError(
+                f"{MOST_UNENDED} errands are under way. Let some of them end first."
+            )
+        about = {"owner": service.node.owner, "asked_by": by, "title": _title(kind, ids)}
+        added = tasks.find(conn, tasks.add(conn, source.id, kind, ids, **about))
+    assert added
+    service.dispatching.wake()
+    return Errand.of(added)
+
+
+def _title(kind: ConsoleKind, ids: Sequence[int]) -> str:
+    if kind == "retry":
+        return f"Retry {len(ids):,} dead letters" if ids[1:] else f"Retry dead letter {ids[0]}"
+    if kind in ("requeue", "retry_flow"):
+        return f"{'Requeue job' if kind == 'requeue' else 'Retry flow'} {ids[0]}"
+    if kind in ("replay", "run"):
+        return "Replay the archive" if kind == "replay" else "A new run"
+    return f"{'Publish' if kind == 'publish' else 'Roll back'} run {ids[0]}"
 
 
 class ConsoleTasks(Handler):
@@ -45,29 +85,27 @@ def _perform(home: Home, task: Task) -> TaskResult | None:
             return _decide(home, task.kind, ids[0])
         processes.prepare(may_fork=True)
         if task.kind in ("requeue", "retry_flow"):
-            again = redoing.job_again if task.kind == "requeue" else redoing.flow_again
+            again = rerun.job if task.kind == "requeue" else rerun.flow
             done = again(home, source, ids[0])
-            return _result(done.summary, done.account, is_whole=done.is_whole)
+            return _result(done.summary, done.description, is_whole=done.is_whole)
         if task.kind == "retry":
             return _retry(home, source, ids)
         if task.kind == "run":  # afresh, as an interrupted run followed the old links
             summary = running.run(source, resume=False, home=home.folder)
         else:
             summary = running.replay(source, home=home.folder)
-        return _result(summary, _account(summary))
+        return _result(summary, _describe(summary))
     except AlreadyRunning:
         return None
     except Exception as error:
-        said = describe(error)
-        return TaskResult("failed", source.secrets.mask(said) if source else said)
+        text = describe(error)
+        return TaskResult("failed", source.secrets.mask(text) if source else text)
 
 
 def _definition(conn: Connection, source_id: int) -> Source:
-    """What the scheduler would run."""
-    stored, has_workers = (
-        sources.by_id(conn, source_id),
-        properties.get(conn, properties.HAS_WORKERS),
-    )
+    """Load the source that the scheduler would run, refusing code from the database."""
+    stored = sources.by_id(conn, source_id)
+    has_workers = properties.get(conn, properties.HAS_WORKERS)
     source = definitions.current(conn, stored, from_file=not has_workers)
     if has_workers and definitions.is_stored_code(source, stored):
         raise UsageError(
@@ -79,7 +117,7 @@ def _definition(conn: Connection, source_id: int) -> Source:
 
 def _decide(home: Home, kind: Kind, run: int) -> TaskResult:
     if kind == "publish":
-        return _result(summary := decisions.publish(run, home=home.folder), _account(summary))
+        return _result(summary := decisions.publish(run, home=home.folder), _describe(summary))
     records = decisions.rollback(run, home=home.folder)["records"]
     counts = ", ".join(f"{n:,} {change}" for change, n in records.items())
     return TaskResult("done", f"Records: {counts}. The source is now in quarantine.", run)
@@ -92,20 +130,20 @@ def _retry(home: Home, source: Source, ids: list[int]) -> TaskResult:
             "failed", "Nothing was tried, as no kind of page fits those URLs any more."
         )
     with home.open() as database, database.read() as conn:
-        left = sum(one.state != "resolved" for one in letters.by_id(conn, ids))
-    said = f"{len(ids) - left:,} mended, {left:,} still failing."
-    return _result(summary, said, is_whole=not left)
+        left = sum(letter.state != "resolved" for letter in letters.by_id(conn, ids))
+    text = f"{len(ids) - left:,} mended, {left:,} still failing."
+    return _result(summary, text, is_whole=not left)
 
 
-def _account(summary: Summary) -> str:
+def _describe(summary: Summary) -> str:
     counts = (f"{n:,} {name}" for name, n in vars(summary.records).items() if n)
     fate = "It is published. " if summary.published else ""
     withheld = f" Withheld as suspect: {summary.withheld:,}." if summary.withheld else ""
     return f"{fate}Records: {', '.join(counts) or 'none'}.{withheld}"
 
 
-def _result(summary: Summary, said: str, *, is_whole: bool = True) -> TaskResult:
+def _result(summary: Summary, text: str, *, is_whole: bool = True) -> TaskResult:
     state: State = "done" if is_whole and summary.succeeded else "partial"
     held = ["Its run is held, so nothing is published yet."] if summary.held else []
-    outcome = " ".join([said, *held, *summary.notes])[:_LONGEST_OUTCOME]
+    outcome = " ".join([text, *held, *summary.notes])[:_LONGEST_OUTCOME]
     return TaskResult("failed" if summary.status == "failed" else state, outcome, summary.run)

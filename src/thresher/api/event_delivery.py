@@ -1,4 +1,4 @@
-"""Work done by hand has no scheduler behind it, so it delivers its own events."""
+"""Deliver the events of work that is done by hand, which may have no scheduler to do so."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +15,8 @@ from thresher.source.source import Source
 
 
 @contextmanager
-def announcing(home: Home) -> Iterator[list[str]]:
-    """Yields a list that, by the end, has what went wrong with the webhooks and the sink."""
+def delivering_events(home: Home) -> Iterator[list[str]]:
+    """Deliver the events that a block causes. Yield a list that then holds each failure."""
     problems: list[str] = []
     events.subscribe(home)
     yield problems
@@ -31,7 +31,8 @@ def execute(
     seeds: Seeds | None = None,
     resume: bool | None = None,
 ) -> Summary:
-    with announcing(home) as problems:
+    """Do a local run, propose a repair if it needs one, and deliver its events."""
+    with delivering_events(home) as problems:
         summary = local_run.execute(home, source, options, caller, seeds, resume)
         summary.repair = advice(home, summary.run) if summary.may_need_repair else None
     summary.notes += problems

@@ -1,4 +1,4 @@
-"""Run a worker, and cancel what workers are doing."""
+"""Run a fleet's worker, and cancel a source's runs."""
 
 import threading
 from collections.abc import Sequence
@@ -25,6 +25,8 @@ KINDS: tuple[JobKind, ...] = get_args(JobKind)
 
 
 class Cancelled(NamedTuple):
+    """The run that `cancel` stopped, if any, and whether another was queued."""
+
     source: str
     run: int | None
     was_queued: bool
@@ -36,9 +38,9 @@ def worker(
     allow_parsers: bool = False,
     concurrency: int = 64,
     drain: str | float = 15,
-    chores: Sequence[PeriodicTask] = (),
+    periodic: Sequence[PeriodicTask] = (),
     stop: threading.Event | None = None,
-    pulse: ServiceStatus | None = None,
+    status: ServiceStatus | None = None,
     home: Folder = None,
 ) -> None:
     """Work on queued and scheduled runs until `stop` is set. It logs to `thresher.worker`."""
@@ -53,20 +55,21 @@ def worker(
     place = Home.find(home)
     with place.open() as database:
         archive_location.prepare_archive(database, place.archive)
-        service = WorkerService(place, database, options, chores, pulse)
+        service = WorkerService(place, database, options, periodic, status)
         with service.running():
             service.wait(stop or threading.Event())
 
 
 def _kinds(given: str | Sequence[str]) -> tuple[JobKind, ...]:
-    named = {one.strip().lower() for one in (given.split(",") if isinstance(given, str) else given)}
+    words = given.split(",") if isinstance(given, str) else given
+    named = {word.strip().lower() for word in words}
     if (named := named - {""}) - set(KINDS) or not named:
         raise UsageError(f"--kinds takes one or more of {', '.join(KINDS)}, with commas between.")
     return tuple(kind for kind in KINDS if kind in named)
 
 
 def cancel(source: SourceName, *, home: Folder = None) -> Cancelled:
-    """Stop its run, wherever that is, and drop its requests. A full run can still be resumed."""
+    """Stop a source's run, wherever it is, and drop its queued run. A full run can be resumed."""
     with lookup.stored(source, home) as (database, found), database.write() as conn:
         sources.lock(conn, found.name)
         schedules.lock(conn, found.id)

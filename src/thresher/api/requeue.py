@@ -1,24 +1,22 @@
-"""Requeue a job or retry a flow, where that is sound.
+"""Requeue a job or retry a flow from the console, or explain why that would not be sound.
 
-A run's jobs are its record, and a run that has ended has been judged on them. So they are never
-reopened: their pages are done again by a new run. In a live run only a wait can be cut short.
+A run that has ended was judged on its jobs, so they are never reopened: a new run does their pages
+again. In a live run only a wait can be cut short.
 """
 
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from thresher.api import errands
-from thresher.api.errands import Errand
-from thresher.api.errands.redoing import OUTDATED
+from thresher.api import console_tasks
+from thresher.api.rerun import OUTDATED
 from thresher.model.errors import ThresherError
 from thresher.queries import flows, jobs, run_scope
+from thresher.queries.tasks import Errand, last_about
 from thresher.runtime.service import Service
 from thresher.store import runs, sources
 from thresher.store.accounts import privacy
-from thresher.store.database import Database
 from thresher.store.queue import reruns
-from thresher.store.runtime import tasks
 from thresher.store.runtime.tasks import ConsoleKind
 from thresher.store.sources import StoredSource
 
@@ -28,13 +26,15 @@ _STARTED = "A new run will do it, and publish if it passes the checks."
 
 @dataclass(frozen=True)
 class Requeued:
+    """What a request to requeue led to."""
+
     message: str
     errand: Errand | None
     """None where the job's own run takes it up."""
 
 
 def job(service: Service, account: str, id: int, by: str) -> Requeued | None:
-    """None if there is no such job."""
+    """Have a job done again. Return None if the account can see no such job."""
     database = service.database
     with database.read() as conn:
         if (found := jobs.find_row(conn, account, id)) is None:
@@ -52,31 +52,20 @@ def job(service: Service, account: str, id: int, by: str) -> Requeued | None:
         source = _source_if_free(conn, found.run_id, "requeue", id)
         if reruns.is_outdated(conn, source.id, found):
             raise ThresherError(f"Job {id} {OUTDATED}. Requeue a newer one, or run the source.")
-    return Requeued(_STARTED, errands.start(service, source, "requeue", [id], by))
+    return Requeued(_STARTED, console_tasks.start(service, source, "requeue", [id], by))
 
 
 def flow(service: Service, account: str, id: int, by: str) -> Requeued | None:
-    """None if there is no such flow."""
+    """Have a flow's undone jobs done again. Return None if the account can see no such flow."""
     with service.database.read() as conn:
         first = flows.of_job(conn, account, id)
         if first is None or (found := jobs.find_row(conn, account, first)) is None:
             return None
         source = _source_if_free(conn, found.run_id, "retry_flow", first)
-        for one in flows.by_id(conn, [first], MOST_JOBS):
-            if one.dead.count + one.unfinished.count >= MOST_JOBS:
+        for found_flow in flows.by_id(conn, [first], MOST_JOBS):
+            if found_flow.dead.count + found_flow.unfinished.count >= MOST_JOBS:
                 raise ThresherError(f"{MOST_JOBS:,} or more jobs are undone. Run {source.name}.")
-    return Requeued(_STARTED, errands.start(service, source, "retry_flow", [first], by))
-
-
-def last_asked(database: Database, kind: ConsoleKind, id: int) -> Errand | None:
-    """The newest errand for this job or flow, of those that are remembered."""
-    with database.read() as conn:
-        return _last_asked(conn, kind, id)
-
-
-def _last_asked(conn: Connection, kind: ConsoleKind, id: int) -> Errand | None:
-    task = tasks.last_about(conn, kind, [id])
-    return task and Errand.of(task)
+    return Requeued(_STARTED, console_tasks.start(service, source, "retry_flow", [first], by))
 
 
 def _source_if_free(conn: Connection, run_id: int, kind: ConsoleKind, id: int) -> StoredSource:
@@ -90,6 +79,6 @@ def _source_if_free(conn: Connection, run_id: int, kind: ConsoleKind, id: int) -
         raise ThresherError("That fetched a saved page. To fetch it again, save its URL again.")
     if not run.ended and run.options.kind == "full":
         raise ThresherError(f"Run {run_id} was interrupted. Run {source.name} to resume it first.")
-    if (asked := _last_asked(conn, kind, id)) and asked.ended_at is None:
+    if (asked := last_about(conn, kind, id)) and asked.ended_at is None:
         raise ThresherError("It is already being done again. Let that end first.")
     return source

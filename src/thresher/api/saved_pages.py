@@ -1,4 +1,4 @@
-"""Save a URL, and list what one owner has saved."""
+"""Save a URL, and list the pages that an account has saved."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from thresher.search import reader
 from thresher.source.scope import Scope
 from thresher.source.starts import checked_url
 from thresher.store.accounts import saved
-from thresher.store.accounts.saved import Saved
+from thresher.store.accounts.saved import SavedUrl
 from thresher.store.database import Database
 
 State = Literal["queued", "saved", "failed"]
@@ -28,6 +28,8 @@ MOST_QUEUED = 1_000  # for one owner
 
 @dataclass(frozen=True)
 class SavedPage:
+    """A saved URL, and how its fetch went."""
+
     id: int
     url: str
     state: State
@@ -40,6 +42,8 @@ class SavedPage:
 
 @dataclass(frozen=True)
 class History:
+    """One page of an account's saved URLs."""
+
     items: list[SavedPage]
     next: str | None
 
@@ -47,13 +51,13 @@ class History:
 def save(
     home: Home, database: Database, owner: str, typed: str, allowed_hosts: Sequence[str]
 ) -> SavedPage:
-    """It is queued, for `run.saving` to fetch."""
+    """Check a typed URL and queue it. `runtime/saved_urls.py` then fetches it."""
     url = _checked(typed, allowed_hosts)
     with database.write() as conn:
-        one = saved.ask(conn, owner, Request(url).identity(), url)
-        if saved.count_queued(conn, one.source_id) > MOST_QUEUED:
+        entry = saved.enqueue(conn, owner, Request(url).identity(), url)
+        if saved.count_queued(conn, entry.source_id) > MOST_QUEUED:
             raise UsageError(f"{MOST_QUEUED:,} of your URLs are queued already. Let them finish.")
-    return described(home, owner, [one])[0]
+    return describe_all(home, owner, [entry])[0]
 
 
 def history(
@@ -64,31 +68,35 @@ def history(
     after: str | None,
     limit: int,
 ) -> History:
-    """Newest first. `after` is the `next` of the page before."""
+    """List an account's saved URLs, newest first. `after` is the `next` of the page before."""
     at, _, id = (after or "").partition("_")
     with database.read() as conn:
         found = saved.newest_first(
             conn, owner, state, (float(at), int(id)) if id else None, limit + 1
         )
     last = found[limit - 1] if len(found) > limit else None
-    return History(described(home, owner, found[:limit]), last and f"{last.asked_at!r}_{last.id}")
+    return History(
+        describe_all(home, owner, found[:limit]), last and f"{last.asked_at!r}_{last.id}"
+    )
 
 
-def described(home: Home, owner: str, found: Sequence[Saved]) -> list[SavedPage]:
-    def describe(index: sqlite3.Connection, one: Saved) -> SavedPage:
-        entry = reader.find_page(index, owner, one.final_page) if one.final_page else None
+def describe_all(home: Home, owner: str, found: Sequence[SavedUrl]) -> list[SavedPage]:
+    """Describe saved URLs, with their titles from the search index."""
+
+    def describe(index: sqlite3.Connection, entry: SavedUrl) -> SavedPage:
+        indexed = reader.find_page(index, owner, entry.final_page) if entry.final_page else None
         return SavedPage(
-            one.id,
-            one.url,
-            cast(State, one.state),
-            one.error,
-            times.utc(one.asked_at),
-            (entry["title"] or None) if entry else None,
-            page_id(one.source_id, one.page) if one.final_page else None,
-            one.job_id,
+            entry.id,
+            entry.url,
+            cast(State, entry.state),
+            entry.error,
+            times.utc(entry.asked_at),
+            (indexed["title"] or None) if indexed else None,
+            page_id(entry.source_id, entry.page) if entry.final_page else None,
+            entry.job_id,
         )
 
-    return from_index(home, lambda index: [describe(index, one) for one in found])
+    return from_index(home, lambda index: [describe(index, entry) for entry in found])
 
 
 def _checked(typed: str, allowed_hosts: Sequence[str]) -> str:
