@@ -20,6 +20,7 @@ class Article:
 
     @property
     def path(self) -> str:
+        """The path of its page."""
         return f"/news/{self.day.year}/{slug(self.title)}"
 
     @property

@@ -64,6 +64,7 @@ class ProcessCall(Generic[T]):
 
     def __init__(self, work: Callable[[], T]) -> None:
         self._outcome: Outcome[T] | None = None
+        self.was_killed = False  # by a signal, once it has an outcome
         try:
             self._process = ConnectedProcess(partial(_call_and_reply, work))
         except (OSError, pickle.PicklingError, AttributeError) as error:
@@ -73,7 +74,8 @@ class ProcessCall(Generic[T]):
         """Return the result or the error, or None while it is still running."""
         if self._outcome is None and (code := self._process.poll()) is not None:
             self._kill_group()
-            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            self.was_killed = code < 0
+            how = f"signal {-code}" if self.was_killed else f"exit code {code}"
             outcome = None, f"its process ended with {how}. Check that memory is not short."
             with self._process.socket as reply, suppress(OSError, EOFError, pickle.UnpicklingError):
                 outcome = pickle.loads(reply.recv(65_536, socket.MSG_DONTWAIT))

@@ -71,20 +71,20 @@ class IndexerSupervisor:
 
     def _is_running(self) -> bool:
         if self._child and (outcome := self._child.outcome()):
-            self._child, self.error = None, outcome[1]
             # A death that a page caused is no reason to back off: that page has only so many tries.
-            self._failures = self._failures + 1 if self.error and not self._died_on_a_page() else 0
+            died_on_a_page = self._child.was_killed and self._has_unfinished_try()
+            self._child, self.error = None, outcome[1]
+            self._failures = self._failures + 1 if self.error and not died_on_a_page else 0
             if self._failures > 1:
                 wait = min(2 ** min(self._failures, 10), _LONGEST_WAIT)
                 self._retry_at = time.monotonic() + wait
         return self._child is not None
 
-    def _died_on_a_page(self) -> bool:
+    def _has_unfinished_try(self) -> bool:
         query = "SELECT 1 FROM pages WHERE due_at IS NOT NULL AND tries"
-        is_a_death = (self.error or "").startswith("its process ended with signal")
         try:
             with self._file.reading() as index:
-                return is_a_death and index.execute(query).fetchone() is not None
+                return index.execute(query).fetchone() is not None
         except ThresherError:
             return False
 

@@ -61,9 +61,9 @@ def collect_garbage(
     if home.exists:
         with (
             home.open() as database,
-            nullcontext(lambda: None) if dry_run else gc_lease(database) as check_turn,
+            nullcontext(lambda: None) if dry_run else gc_lease(database) as check_lease,
         ):
-            collector.collect(database, names, check_turn)
+            collector.collect(database, names, check_lease)
     freed = {count: collector.freed[count] for count in (*_NOUNS, "bytes")}
     report = {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
     collector.errors.raise_any([report])
@@ -118,7 +118,7 @@ class _Collector:
         self.errors = ErrorCollector()
 
     def collect(
-        self, database: Database, names: Collection[str], check_turn: Callable[[], None]
+        self, database: Database, names: Collection[str], check_lease: Callable[[], None]
     ) -> None:
         with database.read() as conn:
             at = now(conn)
@@ -143,12 +143,12 @@ class _Collector:
                 if not has_archive:
                     continue
                 try:
-                    self._prune_archive(database, source, archive_since, check_turn)
+                    self._prune_archive(database, source, archive_since, check_lease)
                 except AlreadyRunning:
                     self.busy.append(source.name)
                 finally:
                     if not self._dry_run:
-                        check_turn()
+                        check_lease()
                         delete_unused(database, self._archive, source.id)
                         compaction.sweep_temporaries(self._archive, source.id)
         for table in shared:
@@ -158,7 +158,7 @@ class _Collector:
                 )
         if has_archive:
             with self.errors.of("downloads"):
-                self._prune_downloads(database, check_turn)
+                self._prune_downloads(database, check_lease)
         if not names:
             self.freed["hosts"] = pruning.prune_hosts(pruner, jobs_since, self._pruned_runs)
             self.freed.update(pruning.prune_ledgers(pruner, at - self._ledger_seconds))
@@ -187,10 +187,14 @@ class _Collector:
         self.freed["jobs"] += sum(pruning.prune_run(pruner, source.id, run) for run in spare)
 
     def _prune_archive(
-        self, database: Database, source: StoredSource, since: float, check_turn: Callable[[], None]
+        self,
+        database: Database,
+        source: StoredSource,
+        since: float,
+        check_lease: Callable[[], None],
     ) -> None:
-        lull = IdleGuard(database, source, check_turn)
-        write = None if self._dry_run else lull.write
+        guard = IdleGuard(database, source, check_lease)
+        write = None if self._dry_run else guard.write
         with database.read() as conn:
             needs = GcRoots.of(conn, source.id, since)
         if self._dry_run:
@@ -206,8 +210,8 @@ class _Collector:
                 if write:
                     path.unlink()
 
-    def _prune_downloads(self, database: Database, check_turn: Callable[[], None]) -> None:
-        check = None if self._dry_run else check_turn
+    def _prune_downloads(self, database: Database, check_lease: Callable[[], None]) -> None:
+        check = None if self._dry_run else check_lease
         downloads = DownloadPruner(
             database, self._keep.archive, self._dry_run_needs, check, self.freed
         )

@@ -32,19 +32,19 @@ class DownloadPruner:
     database: Database
     keep: float
     dry_run_needs: dict[int, GcRoots]  # what a dry run would have left
-    check_turn: Callable[[], None] | None  # None only counts
+    check_lease: Callable[[], None] | None  # None only counts
     freed: Counter[str]
 
     def prune_folder(self, folder: Path) -> None:
         """Delete the spare downloads in a local folder, while runs go on."""
-        if self.check_turn:
+        if self.check_lease:
             compaction.restore_downloads(folder)
         before = time.time() - self._least_age()
         old = ((path.name, path) for path in compaction.downloads_older_than(folder, before))
         for spare in self._unreferenced(old):
             for path in spare:
                 size = path.stat().st_size
-                if not self.check_turn or compaction.delete_download(path, before):
+                if not self.check_lease or compaction.delete_download(path, before):
                     self.freed.update(files=1, bytes=size)
 
     def prune_bucket(self, bucket: Bucket) -> None:
@@ -52,15 +52,15 @@ class DownloadPruner:
 
         Unlike a file, an object cannot be moved out of a run's reach first. Raises AlreadyRunning.
         """
-        lull = DownloadIdleGuard(self.database, self._may_download)
+        guard = DownloadIdleGuard(self.database, self._may_download)
         with self.database.read() as conn:
             before = now(conn) - self._least_age()
         for spare in self._unreferenced(compaction.uploads_older_than(bucket, before)):
             for batch in batches(spare, _DELETED_AT_ONCE):
-                with lull.held() as check_hold:
+                with guard.held() as check_hold:
                     for entry in batch:
-                        if self.check_turn:
-                            self.check_turn()
+                        if self.check_lease:
+                            self.check_lease()
                             check_hold()
                             bucket.delete(entry.name)
                         self.freed.update(files=1, bytes=entry.size)
