@@ -21,7 +21,7 @@ NEWEST := .servers/newest
 # What other versions run: the tests that lean on libraries and on the interpreter.
 TESTS ?= $(addprefix tests/,cli compatibility extract fetch model platforms publish source store \
 	archive/test_archive.py console/test_every_route.py console/test_oidc.py search/test_queries.py \
-	monitoring/test_endpoints.py run/test_fork_server.py scheduling/test_schedule_key.py) \
+	monitoring/test_endpoints.py runtime/test_fork_server.py runtime/test_schedule_key.py) \
 	--ignore tests/fetch/test_pace.py
 
 # The tests start hundreds of processes, and each would compile the package again.
