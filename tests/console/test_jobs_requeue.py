@@ -1,4 +1,4 @@
-"""Requeueing a job and retrying a flow; and the machinery's pages, while a run is live."""
+"""Requeueing a job and retrying a flow; and schedules, hosts and workers during a run."""
 
 import threading
 

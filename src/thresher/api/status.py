@@ -50,6 +50,11 @@ def statuses(home: Folder = None) -> list[Row]:
     )
 
 
+def source_names(home: Folder = None) -> list[str]:
+    """Return the names of the sources that the home knows."""
+    return lookup.query(home, sources.names, [])
+
+
 def past_runs(source: SourceName, limit: int, home: Folder = None) -> list[Summary]:
     """Return the summaries of a source's latest runs, newest first."""
     with lookup.reading(source, home) as (conn, stored):

@@ -1,5 +1,5 @@
 """The read side: one module for each noun, with its filter, its SQL and its result type.
 
-The commands, the Python API, the JSON API and the pages all show these results, and decide nothing
-about them. A query takes an open connection, and changes nothing.
+The commands, the Python API, the JSON API and the pages all show these results. A query is given
+an open connection or database, and changes nothing in it.
 """

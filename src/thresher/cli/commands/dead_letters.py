@@ -197,14 +197,13 @@ def dismiss(
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:
     from thresher.api import dead_letters as api
-    from thresher.api import lookup
-    from thresher.store import sources
+    from thresher.api.status import source_names
 
     first, *others = targets
     if not all(_is_id(other) for other in others):
         raise UsageError("give one source, then ids, which are numbers from `thresher dead list`.")
     ids = [int(other) for other in others]
-    if not _is_id(first) or first in lookup.query(None, sources.names, list[str]()):
+    if not _is_id(first) or first in source_names():
         return first, ids
     return api.source_of(int(first)), [int(first), *ids]
 
