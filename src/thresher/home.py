@@ -1,4 +1,4 @@
-"""Where state lives."""
+"""The home: the folder, the database and the bucket in which thresher keeps its state."""
 
 import os
 import re
@@ -28,6 +28,10 @@ STORED = re.compile("|".join([*map(re.escape, FOLDERS + FILES), r"(thresher|sear
 
 @dataclass(frozen=True)
 class Home:
+    """The locations of one installation's state. Nothing is opened or created until it is asked
+    for.
+    """
+
     folder: Path
     database_url: URL
     s3: BucketAddress | None = None
@@ -45,18 +49,23 @@ class Home:
 
     @classmethod
     def embedded(cls, folder: Path) -> "Home":
+        """Return the home that keeps everything in this folder, whatever servers are set."""
         folder = folder.absolute()
         return cls(folder, URL.create("sqlite", database=str(folder / "thresher.db")))
 
     @property
     def archive(self) -> Archive:
+        """A new reader of the archive. With a bucket, its folder is the spool."""
         if self.s3 is None:
             return Archive(self.folder / "archive")
         return Archive(self.folder / "spool", Bucket(self.s3), earlier=self.folder / "archive")
 
     @property
     def exists(self) -> bool:
-        """A home that cannot be looked into is an error, where `Path.exists` may call it absent."""
+        """Whether there is a database to open. PostgreSQL is taken to exist.
+
+        A folder that cannot be looked into is an error, where `Path.exists` may call it absent.
+        """
         if (url := self.database_url).drivername == "sqlite":
             try:
                 Path(url.database or "").stat()
@@ -71,9 +80,13 @@ class Home:
 
     @contextmanager
     def open(self, *, migrate: bool = False) -> Iterator[Database]:
+        """Open the database for the block, creating the folder and the tables if need be.
+
+        SQLite is migrated at once, and PostgreSQL only with `migrate`.
+        """
         try:
             if not self.folder.is_dir():
-                _make(self.folder)
+                _create_folder(self.folder)
         except OSError as error:
             raise UsageError(
                 f"cannot make the folder {self.folder}: {error.strerror}. "
@@ -88,7 +101,7 @@ class Home:
             database.close()
 
     def _make_private(self) -> None:
-        """The home may be a folder that the user made, or one that an earlier release left open."""
+        """Close the home to other users. The user, or release 0.1, may have left it open."""
         filesystem.make_private(self.folder, STORED)
         if self.database_url.drivername == "sqlite":
             file = Path(self.database_url.database or "").absolute()
@@ -107,8 +120,8 @@ def database_url_of(folder: Path) -> URL:
     return database_url(written) if written else Home.embedded(folder).database_url
 
 
-def _make(folder: Path) -> None:
-    """It appears in one step, so that no crash leaves it for git to pick up."""
+def _create_folder(folder: Path) -> None:
+    """Create the folder with its .gitignore in one step, so that no crash leaves it for git to add."""
     make_folder(folder.parent)
     with disk.temporary_folder(folder.parent) as draft:
         with disk.atomic_write(draft / ".gitignore") as file:

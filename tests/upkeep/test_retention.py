@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import Boolean, LargeBinary, Text, insert, select
 
 from thresher.api import reports
-from thresher.archive import compaction, downloads
+from thresher.archive import downloads
 from thresher.home import Home
 from thresher.store import leases, schema
 
@@ -180,4 +180,4 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     assert reports.gc(keep_archive=0)["busy"] == ["other"]
     assert [path.exists() for path in (named, rowed, new, spare)] == [True, True, True, False]
     assert [path.exists() for path in partials] == [False, True]
-    assert not compaction.delete_download(new, before=time.time() - DAY) and new.exists()
+    assert not downloads.delete_if_older(new, before=time.time() - DAY) and new.exists()

@@ -1,1 +1,1 @@
-"""Captures as WARC, in a folder or a bucket."""
+"""The archive: every response as a WARC record, and every download, in a folder or a bucket."""

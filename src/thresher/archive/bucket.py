@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # After a failure, calls fail at once for this long: a crawl must not wait on each page.
-_REST_SECONDS = 2
+_BACKOFF_SECONDS = 2
 _LARGEST_SINGLE_PUT = 64 << 20
 _MOST_PARTS = 9_000
 # How obstore tells of S3's answer to a request in the wrong region, a 301 with no Location.
@@ -44,67 +44,75 @@ _REFUSALS = {
 
 
 class NoBucket(BucketRefused):
+    """The server has no bucket of that name."""
+
     pass
 
 
 class ObjectInfo(NamedTuple):
+    """An object in the listing of a bucket or a folder."""
+
     name: str
     size: int
     modified_at: float
 
 
 class Bucket:
-    """Each call raises BucketAway, and FileNotFoundError for an object that is not there."""
+    """The objects in one bucket. Any call may raise BucketAway, or FileNotFoundError for an object."""
 
-    def __init__(self, address: BucketAddress, **called: str) -> None:
-        """`called` says what errors call the `bucket` or the `region`, if not its variable."""
-        self.address, self._called = address, called
-        self._failure, self._rests_until = "", 0.0
+    def __init__(self, address: BucketAddress, **labels: str) -> None:
+        """Connect on first use. `labels` renames the `bucket` or `region` setting in errors."""
+        self.address, self._labels = address, labels
+        self._failure, self._backoff_until = "", 0.0
 
     @cached_property
-    def _connection(self) -> BucketClient:
+    def _client(self) -> BucketClient:
         return BucketClient(self.address)
 
     @property
     def server(self) -> str:
         """The host that requests go to."""
-        with self._naming_errors("", at_once=True):
-            return host_of(self._connection.endpoint)
+        with self._explain_errors("", at_once=True):
+            return host_of(self._client.endpoint)
 
     @property
     def region(self) -> str:
-        with self._naming_errors("", at_once=True):
-            return self._connection.region
+        """The region that requests are signed for."""
+        with self._explain_errors("", at_once=True):
+            return self._client.region
 
     def check(self) -> None:
-        """One request, whose refusal says why, as that of a HEAD does not."""
-        self._ask("", lambda store: store.list_with_delimiter("check"))
+        """Raise unless the bucket can be listed. Unlike a HEAD, a refused listing says why."""
+        self._request("", lambda store: store.list_with_delimiter("check"))
 
     def create(self) -> None:
-        with self._naming_errors("", at_once=True):
-            self._connection.create_bucket()
-        self._rests_until = 0
+        """Create the bucket, and check that it can be listed."""
+        with self._explain_errors("", at_once=True):
+            self._client.create_bucket()
+        self._backoff_until = 0
         self.check()
 
     def size(self, name: str) -> int:
-        return self._ask(name, lambda store: store.head(name))["size"]
+        """Return an object's size in bytes."""
+        return self._request(name, lambda store: store.head(name))["size"]
 
     def read(self, name: str, spans: Sequence[tuple[int, int]]) -> list[bytes]:
-        """Each span is an offset and a length. Those that lie close take one request."""
+        """Read spans of an object, each an offset and a length. Close ones share a request."""
         starts, lengths = zip(*spans, strict=True)
-        found = self._ask(
+        found = self._request(
             name,
             lambda store: store.get_ranges(name, starts=starts, lengths=lengths, coalesce=1 << 16),
         )
-        return [bytes(one) for one in found]
+        return [bytes(data) for data in found]
 
     def chunks(self, name: str) -> Iterator[bytes]:
-        reply = self._ask(name, lambda store: store.get(name))
-        with self._naming_errors(name, at_once=True):
+        """Stream an object's bytes."""
+        reply = self._request(name, lambda store: store.get(name))
+        with self._explain_errors(name, at_once=True):
             yield from map(bytes, reply.stream(min_chunk_size=1 << 20))
 
     def upload(self, path: Path, name: str) -> None:
-        """The object appears whole, or not at all."""
+        """Upload a file. The object appears whole, or not at all."""
         size = path.stat().st_size
 
         def put(store: "S3Store") -> None:
@@ -118,9 +126,10 @@ class Bucket:
             )
 
         with path.open("rb") as file:
-            self._ask(name, put)
+            self._request(name, put)
 
     def download(self, name: str, path: Path) -> None:
+        """Copy an object to a local file."""
         with disk.explain_errors(path):
             file = path.open("wb")
         with file:
@@ -130,39 +139,42 @@ class Bucket:
                     file.flush()
 
     def delete(self, name: str) -> None:
-        self._ask(name, lambda store: store.delete(name))
+        """Delete an object."""
+        self._request(name, lambda store: store.delete(name))
 
     def entries(self, folder: str = "") -> Iterator[ObjectInfo]:
+        """List the objects under a folder, at any depth."""
+
         def begin(store: "S3Store") -> "Iterator[ObjectMeta]":
             batches = iter(store.list(folder or None, chunk_size=1000))
             return chain(next(batches, []), chain.from_iterable(batches))
 
-        listed = self._ask(folder, begin)
-        with self._naming_errors(folder, at_once=True):
-            for one in listed:
-                yield ObjectInfo(one["path"], one["size"], one["last_modified"].timestamp())
+        listed = self._request(folder, begin)
+        with self._explain_errors(folder, at_once=True):
+            for meta in listed:
+                yield ObjectInfo(meta["path"], meta["size"], meta["last_modified"].timestamp())
 
-    def _ask(self, name: str, request: "Callable[[S3Store], T]") -> T:
-        """Sends a request, and sends it again if the bucket proves to be in another region."""
+    def _request(self, name: str, request: "Callable[[S3Store], T]") -> T:
+        """Send a request, and send it again if the bucket proves to be in another region."""
         from obstore.exceptions import BaseError
 
-        with self._naming_errors(name):
-            connection = self._connection
-            connection.keys()  # obstore would blur the reason why there are none
+        with self._explain_errors(name):
+            client = self._client
+            client.keys()  # obstore would blur the reason why there are none
             try:
-                return request(connection.store)
+                return request(client.store)
             except BaseError as error:
                 said = str(error)
-                if not (_MAY_BE_ELSEWHERE.search(said) and connection.learn_region(said)):
+                if not (_MAY_BE_ELSEWHERE.search(said) and client.learn_region(said)):
                     raise
-            self._connection = BucketClient(self.address)
-            return request(self._connection.store)
+            self._client = BucketClient(self.address)
+            return request(self._client.store)
 
     @contextmanager
-    def _naming_errors(self, name: str, *, at_once: bool = False) -> Iterator[None]:
+    def _explain_errors(self, name: str, *, at_once: bool = False) -> Iterator[None]:
         from obstore.exceptions import BaseError
 
-        if time.monotonic() < self._rests_until and not at_once:
+        if time.monotonic() < self._backoff_until and not at_once:
             raise BucketAway(self._failure)
         try:
             yield
@@ -171,8 +183,8 @@ class Bucket:
             code = next((code for code in _REFUSALS if code in said), None)
             if isinstance(error, FileNotFoundError) and not code and name:
                 raise FileNotFoundError(2, "it is not in the bucket", name) from None
-            connection = vars(self).get("_connection")
-            where = f"{self.address} at {host_of(connection.endpoint) if connection else 'AWS'}"
+            client = vars(self).get("_client")
+            where = f"{self.address} at {host_of(client.endpoint) if client else 'AWS'}"
             if code:
                 kind = NoBucket if code == "NoSuchBucket" else BucketRefused
                 raise kind(f"cannot use {where}: {code}. {self._advise(_REFUSALS[code])}") from None
@@ -180,24 +192,24 @@ class Bucket:
             if "Certificate" in cause:
                 remedy = "Check {endpoint}, or name its certificate's authority in SSL_CERT_FILE."
             self._failure = f"cannot reach {where}: {cause}. {self._advise(remedy)}"
-            self._rests_until = time.monotonic() + _REST_SECONDS
+            self._backoff_until = time.monotonic() + _BACKOFF_SECONDS
             raise BucketAway(self._failure) from None
 
     def _advise(self, remedy: str) -> str:
-        """Fills in a remedy with the names of the settings that this bucket was opened with."""
+        """Fill in a remedy with the names of the settings that this bucket was opened with."""
         address = self.address
         settings = ("bucket", "endpoint", "region", "access_key", "secret_key")
-        names = {one: f"{address.variables}_{one.upper()}" for one in settings}
+        names = {name: f"{address.variables}_{name.upper()}" for name in settings}
         if not address.access_key:
             keys = "the keys in AWS's variables, the profile in AWS_PROFILE or the machine's role"
             if address.profile:
                 keys = f"the keys of the profile in {address.variables}_PROFILE"
             names |= {"access_key": keys, "secret_key": keys}
-        return f"{remedy.format_map(names | self._called)} {address.advice_if_missing}".rstrip()
+        return f"{remedy.format_map(names | self._labels)} {address.advice_if_missing}".rstrip()
 
 
 def _cause(said: str) -> str:
-    """The client's own message is a page long, and may quote a signature."""
+    """Pick the cause out of obstore's message, which is a page long and may quote a signature."""
     known = (
         r"Connection re\w+|timed out|TimedOut|dns error|\w*Certificate\w*|\b[345]\d\d [A-Z][\w ]+"
     )

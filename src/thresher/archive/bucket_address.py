@@ -1,4 +1,4 @@
-"""The settings that say where a bucket is, and whose keys open it."""
+"""Where a bucket is and whose keys open it, checked from the S3 settings."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ _AMBIENT_ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 
 @dataclass(frozen=True)
 class BucketAddress:
+    """A bucket, a prefix in it, its server and its keys."""
+
     bucket: str
     prefix: str = ""
     endpoint: str | None = None  # None for AWS, or for the server that its configuration names
@@ -103,7 +105,7 @@ class BucketAddress:
                 f"set both {ours}_ACCESS_KEY and {ours}_SECRET_KEY, "
                 f"or name a profile of AWS's files in {ours}_PROFILE."
             )
-        if not all(re.fullmatch(r"[ -~]*", one or "") for one in keys):
+        if not all(re.fullmatch(r"[ -~]*", key or "") for key in keys):
             raise UsageError(f"a key of {ours} is not plain ASCII. Retype it.")
         ambient = next((name for name in _AMBIENT_ENDPOINTS if external(name)), None)
         if ambient and not self.endpoint and not self.is_ambient:
@@ -124,11 +126,12 @@ def _region(s3: S3Settings) -> str | None:
 
 
 def is_region(name: str) -> bool:
+    """Return True if the name is safe to use as a region, in a host name or in XML."""
     return re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) is not None
 
 
 def host_of(url: str) -> str:
-    """The host and port of a URL, without any password."""
+    """Return the host and port of a URL, without any password."""
     try:
         return (urlsplit(url).netloc or url).rpartition("@")[2]
     except ValueError:

@@ -1,4 +1,7 @@
-"""A client for one bucket, which uses no server, keys or options but those of its address."""
+"""Build the obstore client for one bucket: its server, region, keys and trust roots.
+
+With keys of its own, an address uses nothing of AWS's configuration. Without, botocore reads that.
+"""
 
 import os
 import re
@@ -15,7 +18,7 @@ from thresher.model.errors import BucketAway, BucketRefused, import_extra
 from thresher.settings import external, external_with_prefix
 
 if TYPE_CHECKING:
-    from obstore.store import S3Credential
+    from obstore.store import ClientConfig, S3Credential, S3Store
 
 _DEFAULT_REGION = "us-east-1"
 
@@ -24,86 +27,6 @@ _KEYS_LAST = timedelta(minutes=6)
 # Where botocore looks when a profile has no keys. A profile of ours must not lend us the machine's.
 _FALLBACKS = ("ec2-credentials-file", "boto-config", "container-role", "iam-role")
 
-
-class AwsConfiguration:
-    """What AWS's tools would use: variables, a profile, single sign-on, or the machine's role."""
-
-    def __init__(self, profile: str | None, region: str | None, variables: str) -> None:
-        self._variables = variables
-        session = import_extra("botocore.session", "s3", "S3").Session(profile=profile)
-        with self._naming_errors():
-            self.name: str = session.profile or "default"
-            if profile:
-                usual = session.get_scoped_config().get("region")
-            else:
-                usual = external("AWS_REGION") or session.get_config_variable("region")
-            self.region: str = region or usual or _DEFAULT_REGION
-            session.set_config_variable("region", self.region)
-            chain = session.get_component("credential_provider")
-            for name in _FALLBACKS if profile else ():
-                chain.remove(name)
-            # botocore would ask at the terminal, once in each process of a run.
-            chain.get_provider("assume-role")._prompter = _refuse_to_prompt
-            self._credentials = session.get_credentials()
-            if self._credentials is None:
-                raise LookupError("there are none")
-            # AWS_ENDPOINT is obstore's name for it, which botocore does not know.
-            is_named = external("AWS_ENDPOINT_URL_S3") or external("AWS_ENDPOINT_URL")
-            endpoint = None if is_named else external("AWS_ENDPOINT") or None
-            client = session.create_client("s3", endpoint_url=endpoint)
-            self.endpoint: str = client.meta.endpoint_url.rstrip("/")
-
-    def keys(self) -> "S3Credential":
-        with self._naming_errors():
-            found = self._credentials.get_frozen_credentials()
-        return {
-            "access_key_id": found.access_key,
-            "secret_access_key": found.secret_key,
-            "token": found.token or None,
-            "expires_at": datetime.now(UTC) + _KEYS_LAST,
-        }
-
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
-        from botocore import exceptions
-
-        try:
-            yield
-        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
-            raise BucketAway(f"cannot get keys from AWS: {error}. Check the network.") from None
-        except (exceptions.SSOError, exceptions.TokenRetrievalError):
-            raise BucketRefused(
-                f'the single sign-on of the AWS profile "{self.name}" is missing or has expired. '
-                f"Run: aws sso login --profile {self.name}"
-            ) from None
-        except Exception as error:  # a broken file or credential_process may raise anything
-            ours, cause = self._variables, " ".join(str(error).split()).rstrip(".")
-            raise BucketRefused(
-                f"cannot get keys from AWS's configuration: {cause}. "
-                f"Name a profile that works in {ours}_PROFILE or AWS_PROFILE, "
-                f"or set {ours}_ACCESS_KEY and {ours}_SECRET_KEY."
-            ) from None
-
-
-def _aws_configuration(address: BucketAddress) -> AwsConfiguration:
-    """The configuration for an address without keys. It is read once for each environment."""
-    ambient = frozenset(external_with_prefix("AWS_", "HOME").items())
-    return _cached_configuration(address.profile, address.region, address.variables, ambient)
-
-
-@lru_cache(maxsize=4)
-def _cached_configuration(
-    profile: str | None, region: str | None, variables: str, _: object
-) -> AwsConfiguration:
-    return AwsConfiguration(profile, region, variables)
-
-
-def _refuse_to_prompt(_: str) -> NoReturn:
-    raise LookupError("the profile asks for an MFA code, which thresher cannot type in")
-
-
-if TYPE_CHECKING:
-    from obstore.store import ClientConfig, S3Credential, S3Store
 
 _AWS = re.compile(r"(https://s3(?:-fips)?(?:\.dualstack)?)(?:\.[a-z0-9-]+)?\.amazonaws\.com(\.cn)?")
 # obstore takes these from AWS_ variables. Several have no value that means "off".
@@ -126,6 +49,8 @@ _regions: dict[BucketAddress, str] = {}  # as servers have told this process
 
 
 class BucketClient:
+    """An obstore `store` for one address, and the requests that obstore cannot make."""
+
     def __init__(self, address: BucketAddress) -> None:
         self._address = address
         found = None if address.access_key else _aws_configuration(address)
@@ -138,14 +63,14 @@ class BucketClient:
         self.store = self._store(address.prefix)
 
     def learn_region(self, refusal: str) -> bool:
-        """Finds the bucket's region, for later connections. Returns whether it is another."""
+        """Find the bucket's region, for later clients. Return True if it is not this client's."""
         region = _region_in(refusal) or _region_in(self._request("GET"))
         if is_another := region not in (None, self.region):
             _regions[self._address] = str(region)
         return is_another
 
     def create_bucket(self) -> None:
-        """Asks for the bucket to be made. Someone else may be first, so a refusal is no error."""
+        """Ask for the bucket to be made. Someone else may be first, so a refusal is no error."""
         place = (
             '<CreateBucketConfiguration xmlns="http://s3.amazonaws.com/doc/2006-03-01/">'
             f"<LocationConstraint>{self.region}</LocationConstraint></CreateBucketConfiguration>"
@@ -189,7 +114,7 @@ class BucketClient:
         return self.endpoint.startswith("https:")
 
     def _request(self, method: Literal["GET", "PUT"], body: bytes | None = None) -> str:
-        """Sends what obstore cannot: a request for the bucket itself. Returns the reply's start."""
+        """Send a request for the bucket itself, and return the start of the reply."""
         from http.client import HTTPException
         from urllib import request
 
@@ -213,7 +138,7 @@ class BucketClient:
 
 
 def endpoint_in(region: str, endpoint: str) -> str:
-    """AWS has a host for each region. Any other server keeps its own."""
+    """Return AWS's endpoint for the region. Any other server's is returned as it is."""
     if found := _AWS.fullmatch(endpoint):
         return f"{found[1]}.{region}.amazonaws.com{'.cn' if region.startswith('cn-') else ''}"
     return endpoint
@@ -235,7 +160,7 @@ def _region_in(reply: str) -> str | None:
 
 @contextmanager
 def _hidden(names: tuple[str, ...]) -> Iterator[None]:
-    """Hides variables from compiled code for a moment. `os.environ` keeps them."""
+    """Hide variables from compiled code for the block. `os.environ` keeps them."""
     with _hiding:
         present = external_with_prefix(*names)
         try:
@@ -245,3 +170,81 @@ def _hidden(names: tuple[str, ...]) -> Iterator[None]:
         finally:
             for name, value in present.items():
                 os.putenv(name, value)
+
+
+class AwsConfiguration:
+    """The server, region and keys that AWS's own tools would use on this machine."""
+
+    def __init__(self, profile: str | None, region: str | None, variables: str) -> None:
+        self._variables = variables
+        session = import_extra("botocore.session", "s3", "S3").Session(profile=profile)
+        with self._explain_errors():
+            self.name: str = session.profile or "default"
+            if profile:
+                usual = session.get_scoped_config().get("region")
+            else:
+                usual = external("AWS_REGION") or session.get_config_variable("region")
+            self.region: str = region or usual or _DEFAULT_REGION
+            session.set_config_variable("region", self.region)
+            chain = session.get_component("credential_provider")
+            for name in _FALLBACKS if profile else ():
+                chain.remove(name)
+            # botocore would ask at the terminal, once in each process of a run.
+            chain.get_provider("assume-role")._prompter = _refuse_to_prompt
+            self._credentials = session.get_credentials()
+            if self._credentials is None:
+                raise LookupError("there are none")
+            # AWS_ENDPOINT is obstore's name for it, which botocore does not know.
+            is_named = external("AWS_ENDPOINT_URL_S3") or external("AWS_ENDPOINT_URL")
+            endpoint = None if is_named else external("AWS_ENDPOINT") or None
+            client = session.create_client("s3", endpoint_url=endpoint)
+            self.endpoint: str = client.meta.endpoint_url.rstrip("/")
+
+    def keys(self) -> "S3Credential":
+        """Return the current keys, which botocore renews when they expire."""
+        with self._explain_errors():
+            found = self._credentials.get_frozen_credentials()
+        return {
+            "access_key_id": found.access_key,
+            "secret_access_key": found.secret_key,
+            "token": found.token or None,
+            "expires_at": datetime.now(UTC) + _KEYS_LAST,
+        }
+
+    @contextmanager
+    def _explain_errors(self) -> Iterator[None]:
+        from botocore import exceptions
+
+        try:
+            yield
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise BucketAway(f"cannot get keys from AWS: {error}. Check the network.") from None
+        except (exceptions.SSOError, exceptions.TokenRetrievalError):
+            raise BucketRefused(
+                f'the single sign-on of the AWS profile "{self.name}" is missing or has expired. '
+                f"Run: aws sso login --profile {self.name}"
+            ) from None
+        except Exception as error:  # a broken file or credential_process may raise anything
+            ours, cause = self._variables, " ".join(str(error).split()).rstrip(".")
+            raise BucketRefused(
+                f"cannot get keys from AWS's configuration: {cause}. "
+                f"Name a profile that works in {ours}_PROFILE or AWS_PROFILE, "
+                f"or set {ours}_ACCESS_KEY and {ours}_SECRET_KEY."
+            ) from None
+
+
+def _aws_configuration(address: BucketAddress) -> AwsConfiguration:
+    """Return the configuration for an address without keys. It is read once for each environment."""
+    ambient = frozenset(external_with_prefix("AWS_", "HOME").items())
+    return _cached_configuration(address.profile, address.region, address.variables, ambient)
+
+
+@lru_cache(maxsize=4)
+def _cached_configuration(
+    profile: str | None, region: str | None, variables: str, _: object
+) -> AwsConfiguration:
+    return AwsConfiguration(profile, region, variables)
+
+
+def _refuse_to_prompt(_: str) -> NoReturn:
+    raise LookupError("the profile asks for an MFA code, which thresher cannot type in")

@@ -1,4 +1,8 @@
-"""Files that outlast a power cut, whole or not at all."""
+"""Atomic writes, and temporary files and folders that do not pile up when a process is killed.
+
+Each temporary is locked while in use. Whoever makes one first deletes the unlocked ones beside it.
+Everything here raises OSError, which `explain_errors` turns into a message.
+"""
 
 import fcntl
 import os
@@ -21,7 +25,7 @@ TEMPORARY_NAME = re.compile(r"\.thresher-[0-9a-f]{12}\.tmp")
 
 @contextmanager
 def temporary_file(parent: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    """It is open for writing. It goes at the end, unless it has been renamed."""
+    """Yield a new file's path, and the file open for writing. It is deleted unless renamed."""
 
     def create(path: Path) -> int:
         return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
@@ -32,7 +36,7 @@ def temporary_file(parent: Path) -> Iterator[tuple[Path, BinaryIO]]:
 
 @contextmanager
 def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
-    """By default in TMPDIR. It goes at the end, unless it has been renamed."""
+    """Yield a new folder, by default in TMPDIR. It is deleted unless renamed."""
 
     def create(path: Path) -> int | None:
         path.mkdir(0o700)
@@ -45,9 +49,9 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
 
 
 def sweep_temporaries(parent: Path) -> None:
-    """Delete what this user's dead processes left there, as far as that can be done."""
+    """Delete the temporaries that this user's dead processes left in a folder. Never raises."""
     try:
-        names = [one.name for one in os.scandir(parent) if TEMPORARY_NAME.fullmatch(one.name)]
+        names = [entry.name for entry in os.scandir(parent) if TEMPORARY_NAME.fullmatch(entry.name)]
     except OSError:
         return
     for name in names:
@@ -89,7 +93,10 @@ def _delete(path: Path) -> None:
 
 @contextmanager
 def atomic_write(target: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
-    """What is written takes the target's place at the end. Until then it is in `drafts`."""
+    """Yield a file that replaces the target, durably and in one step, when the block ends.
+
+    Until then it lies in `drafts`, or beside the target.
+    """
     with temporary_file(drafts or target.parent) as (draft, out):
         yield out
         out.flush()
@@ -100,6 +107,7 @@ def atomic_write(target: Path, drafts: Path | None = None) -> Iterator[BinaryIO]
 
 @contextmanager
 def explain_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError from writing this path of the archive into an error with a remedy."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,8 @@
-"""Read WARC files as other tools write them, telling a whole record from a torn one."""
+"""Read WARC files as other tools write them, telling a whole record from a torn one.
+
+warcio cannot stand in for this. It returns a torn record as if it were whole, and gives up on a
+file at the first junk between records, or if the file was gzipped as one piece.
+"""
 
 import base64
 import gzip
@@ -31,25 +35,31 @@ _HINTS = {
 
 
 class ForeignRecord(NamedTuple):
+    """One record of a file. `fault` is TORN or DAMAGED if it cannot be trusted."""
+
     fields: list[tuple[str, str]]  # with names in lower case
     block: IO[bytes]  # it lasts until the next is read
     fault: str | None = None
 
     def get(self, name: str) -> str:
-        return next(iter(self.every(name)), "")
+        """Return a field's first value, or ""."""
+        return next(iter(self.get_all(name)), "")
 
-    def every(self, name: str) -> list[str]:
-        """Without the brackets that some tools put around a URI, and all put around an id."""
+    def get_all(self, name: str) -> list[str]:
+        """Return a field's values, without the angle brackets around an id or a URI."""
         found = (value for key, value in self.fields if key == name)
-        return [one[1:-1] if one[:1] + one[-1:] == "<>" else one for one in found]
+        return [value[1:-1] if value[:1] + value[-1:] == "<>" else value for value in found]
 
 
 class DamagedCompression(Exception):
-    """Its compression is damaged, so nothing more can be had from the file."""
+    """The file's gzip stream is broken, so nothing more can be read from it."""
 
 
 def records(path: Path, types: Container[str] | None = None) -> Iterator[ForeignRecord]:
-    """Only records of these types come with their blocks. Raises UsageError, then Unreadable."""
+    """Yield a file's records. Only those of `types` come with their blocks.
+
+    Raises UsageError at the start for a file that is not WARC, and later DamagedCompression.
+    """
     with ExitStack() as stack:
         file = _open(path, stack)
         more = True
@@ -79,7 +89,7 @@ def records(path: Path, types: Container[str] | None = None) -> Iterator[Foreign
 
 
 def _open(path: Path, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
-    """It stands after the first record's first line."""
+    """Open a file, gzipped or not, and read past the first record's version line."""
     try:
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is not a plain file. Name the WARC files themselves.")
@@ -124,7 +134,7 @@ def _read_record(
 
 
 def _skip_to_next(file: io.BufferedIOBase | IO[bytes]) -> tuple[bool, bool]:
-    """Whether another record follows, and whether only blank lines came before it."""
+    """Read past the next version line. Return whether there was one, and only blanks before it."""
     is_clean = True
     while line := file.readline(_CHUNK):
         if line.endswith(b"\n") and _VERSION.fullmatch(line):
@@ -136,7 +146,7 @@ def _skip_to_next(file: io.BufferedIOBase | IO[bytes]) -> tuple[bool, bool]:
 
 
 def head_lines(file: io.BufferedIOBase | IO[bytes]) -> list[bytes] | None:
-    """Up to a blank line, with folded ones joined. None if that never comes."""
+    """Read header lines up to a blank one, joining folded lines. Return None if none comes."""
     lines: list[bytes] = []
     room = _LONGEST_HEAD
     while (line := file.readline(room)).endswith(b"\n"):
@@ -151,23 +161,28 @@ def head_lines(file: io.BufferedIOBase | IO[bytes]) -> list[bytes] | None:
 
 
 def pairs(lines: list[bytes]) -> list[tuple[bytes, bytes]]:
+    """Split header lines into names and values, leaving out the malformed ones."""
     split = (line.partition(b":") for line in lines)
     return [(name.strip(), value.strip()) for name, colon, value in split if colon and name]
 
 
 def text_of(raw: bytes) -> str:
+    """Decode a header's bytes, whatever they hold, into text that can be stored."""
     return re.sub(r"[\0\r]", " ", raw.decode(errors="replace"))
 
 
 def hasher_for(stated: str) -> Any:
+    """Return a new hash of the algorithm that a digest field names, or None if it is unknown."""
     name = stated.partition(":")[0].lower().replace("-", "")
     is_known = name in ("md5", "sha1", "sha256", "sha512")
     return hashlib.new(name, usedforsecurity=False) if is_known else None
 
 
 def matches_digest(stated: str, digest: bytes) -> bool:
-    """In any of the spellings that tools use."""
+    """Return True if a digest field states this digest, in base 16, 32 or 64."""
     value = stated.partition(":")[2].strip().rstrip("=")
     in_any_case = (base64.b32encode(digest).decode().rstrip("=").lower(), digest.hex())
     as_written = (base64.b64encode(digest), base64.urlsafe_b64encode(digest))
-    return value.lower() in in_any_case or value in (one.decode().rstrip("=") for one in as_written)
+    return value.lower() in in_any_case or value in (
+        form.decode().rstrip("=") for form in as_written
+    )

@@ -1,12 +1,13 @@
-"""Whether a record is just as it was written. A digest covers its block, but not its fields."""
+"""Verify that a record is just as it was written. Its digest covers the block, but not the fields."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from thresher.archive import downloads, warc
+from thresher.archive import warc
 from thresher.archive.captures import Archive, MissingCapture
+from thresher.archive.downloads import is_download
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.secrets import PLACEHOLDER
 
@@ -17,20 +18,21 @@ _LENGTH = re.compile(rb"\r\nContent-Length: (\d{1,12})\r\n\r\n")
 
 
 class VerifiedRecord(NamedTuple):
+    """A response or revisit record that has passed, with its bytes and its request's."""
+
     record: warc.Record
     answer: bytes
     request: bytes  # the record that follows it; empty after a brief revisit
 
 
-def is_download(place: ArchiveRange | None) -> bool:
-    return place is not None and place.segment.startswith(downloads.FOLDER)
-
-
 def read_verified(
-    archive: Archive, read: Read, place: ArchiveRange, capture: Capture | None
+    archive: Archive, read: Read, location: ArchiveRange, capture: Capture | None
 ) -> VerifiedRecord:
-    """`capture` is None for a record that is kept only for its body. Raises ValueError."""
-    answer = read(place.offset, place.length)
+    """Read a record and its request, and compare them with the capture. Raises ValueError.
+
+    `capture` is None for a record that is kept only for its body.
+    """
+    answer = read(location.offset, location.length)
     record = _parse(answer)
     _expect(record, {"Content-Type": "application/http; msgtype=response"})
     if record.fields.get("WARC-Type") != "revisit":
@@ -40,7 +42,7 @@ def read_verified(
         _compare(archive, record, capture)
     elif not record.is_original_of(record):
         raise ValueError("the record lacks a field")
-    request = b"" if record.is_brief else _request_at(read, place.offset + place.length)
+    request = b"" if record.is_brief else _request_at(read, location.offset + location.length)
     return VerifiedRecord(record, answer, request)
 
 
@@ -65,7 +67,7 @@ def _compare(archive: Archive, record: warc.Record, capture: Capture) -> None:
 
 
 def _is_same_url(archived: str, known: str) -> bool:
-    """The database has a variable in place of a credential that release 0.1 archived."""
+    """Compare URLs, where the known one may have a variable for a credential that 0.1 archived."""
     if archived == known:
         return True
     return bool(re.fullmatch("[^&]+".join(map(re.escape, PLACEHOLDER.split(known)[::2])), archived))

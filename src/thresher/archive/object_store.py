@@ -1,4 +1,4 @@
-"""A folder or a bucket, as a place where whole objects appear in one step."""
+"""One interface to a folder and a bucket, as stores in which whole objects appear in one step."""
 
 import shutil
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _CHUNK = 1 << 20
 
 
 class ObjectStore(Protocol):
-    """Reads raise OSError. Anything may raise ThresherError."""
+    """A `Folder` or a `Bucket`. Reads raise OSError, and any call may raise ThresherError."""
 
     def size(self, name: str) -> int: ...
     def chunks(self, name: str) -> Iterator[bytes]: ...
@@ -26,19 +26,24 @@ class ObjectStore(Protocol):
 
 
 class Folder:
+    """An ObjectStore in a local folder, whose writes are synced and private."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def size(self, name: str) -> int:
+        """Return a file's size in bytes."""
         return (self._path / name).stat().st_size
 
     def chunks(self, name: str) -> Iterator[bytes]:
+        """Stream a file's bytes."""
         with (self._path / name).open("rb") as file:
             yield from chunks_of(file)
 
     def upload(self, path: Path, name: str) -> None:
+        """Copy a file in. It appears whole, or not at all."""
         target = self._path / name
-        with self._naming_errors("write", target):
+        with self._explain_errors("write", target):
             make_private_folder(self._path)
             if "/" in name:  # the folder may be the user's own, and open to all
                 make_private_folder(self._path / name.partition("/")[0])
@@ -48,24 +53,26 @@ class Folder:
             sync_folders(*target.parents[1 : name.count("/") + 1])
 
     def delete(self, name: str) -> None:
-        with self._naming_errors("delete", self._path / name):
+        """Delete a file, if it is there."""
+        with self._explain_errors("delete", self._path / name):
             (self._path / name).unlink(missing_ok=True)
 
     def entries(self, folder: str = "") -> Iterator[ObjectInfo]:
-        with self._naming_errors("list", self._path / folder):
+        """List the files under a folder, at any depth."""
+        with self._explain_errors("list", self._path / folder):
             for path in self._files(self._path / folder):
                 with suppress(FileNotFoundError):
                     found, name = path.stat(), path.relative_to(self._path).as_posix()
                     yield ObjectInfo(name, found.st_size, found.st_mtime)
 
     def _files(self, folder: Path) -> Iterator[Path]:
-        """Unlike a glob, it does not take a folder that cannot be read for an empty one."""
+        """Walk a folder. Unlike a glob, this raises if a folder cannot be read."""
         with suppress(FileNotFoundError):
             for path in folder.iterdir():
                 yield from self._files(path) if path.is_dir() else [path]
 
     @contextmanager
-    def _naming_errors(self, verb: str, path: Path) -> Iterator[None]:
+    def _explain_errors(self, verb: str, path: Path) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -75,10 +82,12 @@ class Folder:
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    """Read the rest of a file, a megabyte at a time."""
     return iter(lambda: file.read(_CHUNK), b"")
 
 
 def first_bytes(chunks: Iterator[bytes], most: int | None) -> Iterator[bytes]:
+    """Cut a stream of chunks off after `most` bytes. None means no limit."""
     for chunk in chunks:
         if most is not None and len(chunk) >= most:
             yield chunk[:most]
@@ -88,6 +97,7 @@ def first_bytes(chunks: Iterator[bytes], most: int | None) -> Iterator[bytes]:
 
 
 def create_if_missing(bucket: Bucket) -> Bucket:
+    """Create the bucket unless it exists, and return it."""
     try:
         bucket.check()
     except NoBucket:
@@ -96,12 +106,12 @@ def create_if_missing(bucket: Bucket) -> Bucket:
 
 
 def store_of(archive: Storage) -> ObjectStore:
-    """Where an archive keeps what is closed."""
+    """Return the store of an archive's closed files: its bucket, else its folder."""
     return archive.bucket or Folder(archive.folder)
 
 
 def chunks_in(archive: Storage, name: str) -> Iterator[bytes]:
-    """From this machine's disk, else from the bucket."""
+    """Stream a file of the archive, from this machine's disk, else from the bucket."""
     if archive.bucket is None:
         yield from Folder(archive.folder).chunks(name)
         return

@@ -1,4 +1,4 @@
-"""Where the archive's bytes lie: in a folder, or in a bucket with that folder as its spool."""
+"""Read ranges of the archive's bytes, from a folder or from a bucket and its local spool."""
 
 import os
 import time
@@ -15,29 +15,34 @@ from thresher.model.errors import BucketAway
 SCRATCH = "scratch"
 _CACHED_BYTES = 32 << 20
 _CACHED_SIZES = 10_000
+_MEASURED_EVERY_SECONDS = 0.2
 
 
 class Storage:
-    """Reads raise OSError for what is not there, and BucketAway."""
+    """The archive's files, wherever each now is. Reads raise OSError for a missing one, or
+    BucketAway.
+    """
 
     def __init__(self, folder: Path, bucket: Bucket | None = None, earlier: Path | None = None):
-        """`earlier` holds what was archived before there was a bucket."""
+        """With a bucket, `folder` is its spool, and `earlier` the archive from before it."""
         self.folder, self.bucket, self._earlier = folder, bucket, earlier
         self._sizes: dict[str, int] = {}
         self._cache: dict[ArchiveRange, bytes] = {}
         self._cached_bytes = 0
 
     def on_disk(self, name: str) -> Path | None:
+        """Return the file's path on this machine, or None if it is not here."""
         paths = (folder / name for folder in (self.folder, self._earlier) if folder)
         return next((path for path in paths if path.is_file()), None)
 
     def locate(self, name: str) -> str:
-        """As a user would name it."""
+        """Return the path or the s3:// URL of a file, to show to a user."""
         if self.bucket is None:
             return str(self.folder / name)
         return str(self.on_disk(name) or f"{self.bucket.address}/{name}")
 
     def size(self, name: str) -> int:
+        """Return a file's size in bytes. Sizes in the bucket are cached."""
         if self.bucket is None:
             return (self.folder / name).stat().st_size
         with suppress(FileNotFoundError):  # it may be uploaded at any moment
@@ -49,44 +54,46 @@ class Storage:
             size = self._sizes[name] = self.bucket.size(name)
         return size
 
-    def read(self, place: ArchiveRange) -> bytes:
+    def read(self, location: ArchiveRange) -> bytes:
+        """Read a range. The result is short or empty if the file ends too soon."""
         if self.bucket is None:
-            return _read(f"{self.folder}/{place.segment}", place)
-        if cached := self._cache.get(place):
+            return _read(f"{self.folder}/{location.segment}", location)
+        if cached := self._cache.get(location):
             return cached
         with suppress(FileNotFoundError):
-            if path := self.on_disk(place.segment):
-                return _read(path, place)
-        if not self._is_within(place):
+            if path := self.on_disk(location.segment):
+                return _read(path, location)
+        if not self._is_within(location):
             return b""
-        return self.bucket.read(place.segment, [(place.offset, place.length)])[0]
+        return self.bucket.read(location.segment, [(location.offset, location.length)])[0]
 
-    def fetch(self, places: Iterable[ArchiveRange]) -> dict[ArchiveRange, bytes]:
-        """Those that only the bucket has, in few requests. It is safe in a thread."""
+    def fetch(self, locations: Iterable[ArchiveRange]) -> dict[ArchiveRange, bytes]:
+        """Download those ranges that only the bucket has, in few requests. Safe in a thread."""
         assert self.bucket is not None
         wanted, room = defaultdict(list), _CACHED_BYTES // 2
-        for place in dict.fromkeys(places):
-            if place not in self._cache and place.length <= room:
-                wanted[place.segment].append(place)
-                room -= place.length
+        for location in dict.fromkeys(locations):
+            if location not in self._cache and location.length <= room:
+                wanted[location.segment].append(location)
+                room -= location.length
         found: dict[ArchiveRange, bytes] = {}
         for name, some in wanted.items():
             with suppress(OSError, BucketAway):  # `read` meets it again
                 if not self.on_disk(name) and (whole := list(filter(self._is_within, some))):
-                    spans = [(place.offset, place.length) for place in whole]
+                    spans = [(location.offset, location.length) for location in whole]
                     found.update(zip(whole, self.bucket.read(name, spans), strict=True))
         return found
 
     def add_to_cache(self, fetched: dict[ArchiveRange, bytes]) -> None:
-        for place in fetched.keys() - self._cache.keys():
-            self._cache[place] = fetched[place]
-            self._cached_bytes += len(fetched[place])
+        """Keep fetched ranges for `read`, and drop the oldest once the cache is full."""
+        for location in fetched.keys() - self._cache.keys():
+            self._cache[location] = fetched[location]
+            self._cached_bytes += len(fetched[location])
         while self._cached_bytes > _CACHED_BYTES:
             self._cached_bytes -= len(self._cache.pop(next(iter(self._cache))))
 
     @contextmanager
     def local_copy(self, name: str) -> Iterator[Path]:
-        """A file to read, which lasts for the block."""
+        """Yield a path at which the file can be read for the length of the block."""
         if self.bucket is None:
             yield self.folder / name
             return
@@ -105,7 +112,7 @@ class Storage:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder on the spool's disk."""
+        """Yield a temporary folder on the spool's disk."""
         parent = self.folder / SCRATCH
         with ExitStack() as stack:
             with disk.explain_errors(parent):
@@ -113,38 +120,40 @@ class Storage:
                 folder = stack.enter_context(disk.temporary_folder(parent))
             yield folder
 
-    def _is_within(self, place: ArchiveRange) -> bool:
-        return place.offset + place.length <= self.size(place.segment)
+    def _is_within(self, location: ArchiveRange) -> bool:
+        return location.offset + location.length <= self.size(location.segment)
 
 
-def _read(path: Path | str, place: ArchiveRange) -> bytes:
+def _read(path: Path | str, location: ArchiveRange) -> bytes:
     file = os.open(path, os.O_RDONLY)
     try:
-        return os.pread(file, place.length, place.offset)
+        return os.pread(file, location.length, location.offset)
     finally:
         os.close(file)
 
 
-_MEASURED_EVERY_SECONDS = 0.2
-
-
 class Spool:
+    """The segments and downloads that wait on this machine's disk to be uploaded."""
+
     def __init__(self, folder: Path, limit: int) -> None:
         self.folder, self.limit = folder, limit
         self._size, self._measured_at = 0, -_MEASURED_EVERY_SECONDS
 
     def segments(self) -> Iterator[Path]:
+        """Yield the path of each segment, open or sealed."""
         return self.folder.glob("[0-9]*/*.warc")
 
     def downloads(self) -> Iterator[Path]:
-        """Those that are whole."""
-        return (self.folder / downloads.FOLDER).glob(f"??/{'[0-9a-f]' * 64}")
+        """Yield the path of each finished download."""
+        return downloads.in_folder(self.folder)
 
     def name_of(self, path: Path) -> str:
+        """Return the name that a spooled file has in the archive."""
         return path.relative_to(self.folder).as_posix()
 
     @property
     def size(self) -> int:
+        """The bytes that wait, as measured a moment ago at most."""
         if time.monotonic() - self._measured_at > _MEASURED_EVERY_SECONDS:
             self._size = sum(map(_size_of, (*self.segments(), *self.downloads())))
             self._measured_at = time.monotonic()
@@ -152,6 +161,7 @@ class Spool:
 
     @property
     def is_full(self) -> bool:
+        """Whether fetching must wait for uploads."""
         return self.size >= self.limit
 
 

@@ -1,4 +1,4 @@
-"""WARC 1.1 records, to and from bytes."""
+"""Build and parse the WARC 1.1 records that thresher itself writes."""
 
 import time
 from collections.abc import Iterable
@@ -24,31 +24,37 @@ _REFERRED_TO = {"WARC-Record-ID", "WARC-Target-URI", "WARC-Date", "WARC-Payload-
 
 
 class Record(NamedTuple):
+    """A parsed record: its WARC fields, then the headers and payload of its HTTP message."""
+
     fields: dict[str, str]
     headers: Pairs
     payload: bytes
 
     def is_of(self, capture_id: bytes) -> bool:
+        """Return True if this is that capture's own record."""
         return self.fields.get("WARC-Record-ID") == urn(capture_id)
 
     @property
     def is_brief(self) -> bool:
-        """Whether `unmodified` wrote it."""
+        """Whether it is the short record of a 304, which `unmodified` builds."""
         is_304 = self.fields.get("WARC-Profile") == _profile(304)
         return is_304 and _DETAILS.isdisjoint(self.fields)
 
     def is_original_of(self, other: "Record") -> bool:
+        """Return True if this record holds the other's body. It may be the same record."""
         named = other.fields.get("WARC-Refers-To") or other.fields.get("WARC-Record-ID")
         return self.fields.get("WARC-Record-ID") == named and self.fields.keys() >= _REFERRED_TO
 
 
 def info() -> bytes:
+    """Build the warcinfo record that opens a segment."""
     fields = "Content-Type: application/warc-fields\r\n"
     block = b"software: thresher\r\nformat: WARC File Format 1.1\r\n"
     return _record("warcinfo", timed_id(now := time.time()), now, fields, block)
 
 
 def request(exchange: Exchange, capture_id: bytes) -> bytes:
+    """Build the request record that follows a capture's response."""
     url, at = exchange.response.url, exchange.response.fetched_at
     _, _, host, path = url.split("/", 3)
     head = http_head(
@@ -62,6 +68,7 @@ def request(exchange: Exchange, capture_id: bytes) -> bytes:
 
 
 def response(exchange: Exchange, capture_id: bytes) -> bytes:
+    """Build a response record. That of a download names its file, and has no payload."""
     fields = [("WARC-Payload-Digest", digest(exchange.wire))]
     if exchange.file:
         fields += [("WARC-Truncated", "unspecified"), ("Thresher-File", exchange.file.segment)]
@@ -69,13 +76,13 @@ def response(exchange: Exchange, capture_id: bytes) -> bytes:
 
 
 def revisit(exchange: Exchange, capture_id: bytes, original: dict[str, str]) -> bytes:
-    """A response whose body is that of an earlier record."""
+    """Build the record of a response whose body is that of an earlier record."""
     fields = revisit_fields(original, exchange.response.status)
     return _answer("revisit", exchange, capture_id, fields, b"")
 
 
 def unmodified(exchange: Exchange, capture_id: bytes, previous: Capture, original_id: str) -> bytes:
-    """A 304, with only the headers that may be news. No request follows it.
+    """Build the short record of a 304, with only its new headers. No request follows it.
 
     A source that is checked often has little else in its archive, and this is a third of the size.
     """
@@ -92,7 +99,7 @@ def unmodified(exchange: Exchange, capture_id: bytes, previous: Capture, origina
 
 
 def revisit_fields(original: dict[str, str], status: int) -> list[tuple[str, str]]:
-    """The fields by which a revisit names its original."""
+    """Return the fields by which a revisit names its original."""
     return [
         ("WARC-Profile", _profile(status)),
         ("WARC-Refers-To", original["WARC-Record-ID"]),
@@ -107,27 +114,30 @@ def _profile(status: int) -> str:
 
 
 def urn(id: bytes) -> str:
+    """Format a capture's id as a WARC-Record-ID."""
     digits = id.hex()
     return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}>"
 
 
 @lru_cache(maxsize=1)  # a request has the date of its answer
 def date(at: float) -> str:
+    """Format a time as a WARC-Date."""
     return datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
 
 
 def digest(data: bytes) -> str:
+    """Return the SHA-1 of the data, as WARC's digest fields write it."""
     return format_digest(sha1(data, usedforsecurity=False).digest())
 
 
 def format_digest(sha1_digest: bytes) -> str:
-    """In base 32, of which the standard library's takes longer than the hashing."""
+    """Format a SHA-1 as `sha1:` and base 32. The standard library's takes longer than the hashing."""
     number = int.from_bytes(sha1_digest)
     return "sha1:" + "".join([_BASE_32_PAIRS[number >> at & 1023] for at in range(150, -1, -10)])
 
 
 def parse(data: bytes) -> Record:
-    """Raises ValueError for a record that is torn or damaged."""
+    """Parse one record. Raises ValueError if it is torn or damaged."""
     start = data.find(END)
     first, *lines = data[: max(start, 0)].decode().split("\r\n")
     fields, block = dict(_pairs(lines)), data[start + len(END) : -len(END)]
@@ -162,6 +172,7 @@ def _record(type: str, id: bytes, at: float, fields: str, block: bytes) -> bytes
 
 
 def http_head(first_line: str, headers: Pairs) -> bytes:
+    """Build the head of an HTTP message, with its closing blank line."""
     return f"{first_line}\r\n{_lines(headers)}\r\n".encode()
 
 

@@ -11,6 +11,8 @@ from thresher.model.filesystem import sync, sync_folders
 
 
 class SegmentWriter:
+    """Appends to one segment, whose file is created on the first write."""
+
     def __init__(self, archive: Archive, name: str) -> None:
         self.name = name
         self.size = 0
@@ -19,7 +21,10 @@ class SegmentWriter:
         self._file: int | None = None
 
     def add(self, exchange: Exchange, previous: Capture | None = None) -> Capture:
-        """Append it, without its body if that is the previous capture's. Durable after `sync`."""
+        """Append an exchange, and return its capture. It is durable only after `sync`.
+
+        A body that is the previous capture's is not stored again.
+        """
         capture = capture_of(exchange)
         if exchange.file:
             previous, capture = (
@@ -32,14 +37,14 @@ class SegmentWriter:
             warc.response(exchange, capture.id),
             warc.request(exchange, capture.id),
         )
-        place = ArchiveRange(self.name, self._append(answer + request), len(answer))
-        body = previous.body if previous and revisit else exchange.file or place
-        return msgspec.structs.replace(capture, record=place, body=body)
+        location = ArchiveRange(self.name, self._append(answer + request), len(answer))
+        body = previous.body if previous and revisit else exchange.file or location
+        return msgspec.structs.replace(capture, record=location, body=body)
 
     def _revisit(
         self, exchange: Exchange, id: bytes, previous: Capture
     ) -> tuple[bytes, bytes] | None:
-        """The answer and its request, unless the body that they would refer to is lost."""
+        """Return a revisit record and its request, or None if the body to refer to is lost."""
         is_304 = exchange.response.status == 304
         if is_304 and previous.has_own_body:  # which was checked before its validators were sent
             return warc.unmodified(exchange, id, previous, warc.urn(previous.id)), b""
@@ -50,11 +55,13 @@ class SegmentWriter:
         return warc.revisit(exchange, id, original.fields), warc.request(exchange, id)
 
     def sync(self) -> None:
+        """Wait until all that was appended is on the disk."""
         if self._file is not None:
             with disk.explain_errors(self._path):
                 sync(self._file)
 
     def close(self) -> None:
+        """Close the file, without syncing it."""
         if self._file is not None:
             os.close(self._file)
             self._file = None

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from thresher.archive import disk, downloads, integrity, object_store
 from thresher.archive.captures import Archive
+from thresher.archive.downloads import is_download
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.table import Row
 from thresher.store.database import Database
@@ -81,7 +82,7 @@ class Verifier:
             self.captures += 1
             self._records.put(record.segment, (record, capture), record.offset)
             self._add(record.segment)
-            if integrity.is_download(body):
+            if is_download(body):
                 self._uses.put(body.segment, (capture.url, record.segment), number)
             elif body != record:
                 self._records.put(body.segment, (body, None), body.offset, replace=False)
@@ -147,7 +148,7 @@ class Verifier:
         def read(offset: int, length: int) -> bytes:
             return os.pread(file, min(length, copy.size), offset)
 
-        for place, capture in self._records.under(part.name):
+        for place, capture in self._records.get_all(part.name):
             try:
                 integrity.read_verified(self._archive, read, place, capture)
             except ValueError as error:
@@ -161,7 +162,7 @@ class Verifier:
         """
         if not part.is_download:
             return not part.is_spooled
-        segments = (segment for _, segment in self._uses.under(part.name))
+        segments = (segment for _, segment in self._uses.get_all(part.name))
         return any(segment and segment not in self.spooled for segment in segments)
 
     def _url_of(self, part: ArchiveFile) -> str | None:

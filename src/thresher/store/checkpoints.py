@@ -19,13 +19,14 @@ _BACKPORTS = {(3, 44): 6, (3, 50): 7}
 
 
 def turn_off_automatic(connection: sqlite3.Connection) -> None:
+    """Stop a new connection from running checkpoints of its own accord."""
     connection.execute("PRAGMA wal_autocheckpoint = 0")
     # A log that starts afresh is cut back to this size, so a larger file means one is due.
     connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
 
 
 def log_of(database: str) -> Path:
-    """The path of a database's log, which is beside the file that any link leads to."""
+    """Return the path of a database's log, which is beside the file that any link leads to."""
     return Path(f"{os.path.realpath(database)}-wal")
 
 
@@ -42,5 +43,5 @@ def run_if_due(conn: Connection, log: Path) -> None:
 
 
 def are_safe_unguarded(version: tuple[int, int, int]) -> bool:
-    """Whether that release of SQLite has the fix."""
+    """Return True if checkpoints lose no commits in that release of SQLite."""
     return version >= _FIXED_IN or version[2] >= _BACKPORTS.get(version[:2], version[2] + 1)

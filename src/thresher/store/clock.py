@@ -39,13 +39,18 @@ _LAST_DONE = (schema.robots.c.fetched_at, schema.levels.c.tried_at, schema.trust
 
 
 class ClockReading(NamedTuple):
+    """The latest time that the database has seen, and the last long gap before it."""
+
     at: float
     leap: float = 0  # the length of the last long gap between two looks at the clock
     leapt_at: float = 0
 
 
 def handle_jumps(database: Database) -> None:
-    """Call it before acting on stored times, and often during long work. It is mostly one read."""
+    """Record the time, and move waiting work back if the clock has been set back.
+
+    Call it before acting on stored times, and often during long work. It is mostly one read.
+    """
     with database.read() as conn:
         stored = _stored(conn)
         if stored and -TOLERANCE <= now(conn) - stored.at < _NOTED_EVERY:
@@ -69,7 +74,7 @@ def last_seen(conn: Connection) -> ClockReading:
 
 
 def doubted_seconds(conn: Connection) -> float:
-    """How much of the time that has passed may not have. Unattended deletion leaves it out."""
+    """Return how much of the time that has passed may not have. Unattended gc leaves it out."""
     seen = _stored(conn)
     return seen.leap if seen and now(conn) < seen.leapt_at + _PROBATION else 0
 

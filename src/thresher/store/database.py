@@ -32,55 +32,8 @@ from thresher.store import checkpoints, driver_errors
 from thresher.store.postgres import connections
 from thresher.store.schema.base import prepare_for_postgres
 
-
-class _SharedCache(LRUCache[Any, Any]):
-    def get(self, key: Any, default: Any = None) -> Any:
-        return super().get(_for_any_engine(key), default)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        super().__setitem__(_for_any_engine(key), value)
-
-
-def _for_any_engine(key: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A key holds its engine's own dialect, which compiles as any other for that server does."""
-    return tuple(
-        (part.name, part.server_version_info) if isinstance(part, Dialect) else part for part in key
-    )
-
-
-_COMPILED_CACHE = _SharedCache(1000)
-
-
-_Row = dict[str, Any]
-
-
-class _Compiled(NamedTuple):
-    sql: str
-    constants: _Row  # the statement's own values, and the defaults of its columns
-    in_order: Callable[[_Row], Any] | None  # for a driver that takes them by position
-
-
-@lru_cache(maxsize=128)
-def _compile(statement: Any, dialect: Dialect, keys: tuple[str, ...]) -> _Compiled:
-    compiled = statement.compile(dialect=dialect, column_keys=keys, for_executemany=True)
-    constants = {name: value for name, value in compiled.params.items() if name not in keys}
-    constants |= {column.key: column.default.arg for column in compiled.insert_prefetch}
-    names = compiled.positiontup if compiled.positional else None
-    return _Compiled(str(compiled), constants, names and _picker(names))
-
-
-def _picker(names: Sequence[str]) -> Callable[[_Row], tuple[Any, ...]]:
-    return itemgetter(*names) if len(names) > 1 else lambda row: (row[names[0]],)
-
-
-def _execute_in_bulk(conn: Connection, statement: Any, rows: Sequence[_Row]) -> None:
-    """It is compiled once for each object, so keep the statement."""
-    sql, constants, in_order = _compile(statement, conn.dialect, tuple(rows[0]))
-    whole = [row | constants for row in rows] if constants else rows
-    conn.exec_driver_sql(sql, list(map(in_order, whole) if in_order else whole))
-
-
 T = TypeVar("T")
+_Row = dict[str, Any]
 
 _LOCK_SECONDS = 300
 _LOCK_POLL_SECONDS = 0.002
@@ -97,6 +50,7 @@ _WORKER_SETTINGS = (
 
 
 def database_url(written: str) -> URL:
+    """Parse THRESHER_DATABASE_URL, which names PostgreSQL or an SQLite file."""
     if connections.is_postgres(written := written.strip()):
         return connections.parse_url(written)
     try:
@@ -112,8 +66,9 @@ def database_url(written: str) -> URL:
 
 
 class Database:
-    """With `durable` off, a power cut may undo SQLite's last commits, though it damages none.
+    """A pool of connections, whose errors are ThresherErrors with a remedy.
 
+    With `durable` off, a power cut may undo SQLite's last commits, though it damages none.
     PostgreSQL's are always durable, since a worker may outlive the server's crash.
     """
 
@@ -155,7 +110,7 @@ class Database:
         checkpoints.turn_off_automatic(connection)
 
     def close(self) -> None:
-        """It opens again when next used. No connection may cross a fork."""
+        """Close the connections, as must be done before a fork. The next use opens new ones."""
         if self._writers:
             self._writers.shutdown()
             self._writers = None
@@ -163,8 +118,9 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
+        """Yield a connection on which nothing is committed."""
         with (
-            self._naming_errors(),
+            self._explain_errors(),
             driver_errors.preserving_interrupts(),
             self._engine.connect() as conn,
         ):
@@ -179,6 +135,9 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        """Yield a transaction that commits when the block ends. On SQLite it has the only write
+        lock.
+        """
         with self.read() as conn:
             for _ in self._lock_attempts():
                 if self._begin(conn):
@@ -188,7 +147,7 @@ class Database:
             self._commit(conn)
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
-        """A write that lets the event loop run while it waits."""
+        """Run `work` in a write transaction, and let the event loop run while it waits."""
         if not self.is_sqlite:
             self._writers = self._writers or ThreadPoolExecutor(_MOST_WRITERS)
             return await asyncio.wrap_future(self._writers.submit(self._transact, work))
@@ -232,7 +191,7 @@ class Database:
         raise ThresherError(f"another program keeps {self.url.database} locked. Close it.")
 
     @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except (DBAPIError, sqlite3.Error) as error:
@@ -250,20 +209,20 @@ def _unless_locked(connection: sqlite3.Connection, statement: str) -> bool:
 
 
 def now(conn: Connection) -> float:
-    """The database's clock, which is the one that a fleet agrees on."""
+    """Return the time by the database's clock, which is the one that a fleet agrees on."""
     if conn.dialect.name == "sqlite":
         return time.time()
     return float(conn.execute(_POSTGRES_NOW).scalar_one())
 
 
 def unlocked(key: Column[Any], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    """For an update that passes over the rows which another transaction holds."""
+    """Return a condition for the matching rows that no other transaction has locked."""
     free = select(key).where(*conditions).with_for_update(key_share=True, skip_locked=True)
     return key.in_(free.correlate(None))
 
 
 def upsert(dialect: str, table: Table) -> Any:
-    """An INSERT that takes ON CONFLICT."""
+    """Return the dialect's INSERT, which takes ON CONFLICT."""
     if dialect == "sqlite":
         from sqlalchemy.dialects import sqlite
 
@@ -274,27 +233,33 @@ def upsert(dialect: str, table: Table) -> Any:
 
 
 @cache
-def _ignoring(dialect: str, table: Table) -> Any:
+def _insert_ignoring(dialect: str, table: Table) -> Any:
     return upsert(dialect, table).on_conflict_do_nothing()
 
 
 @cache
-def _replacing(dialect: str, table: Table) -> Any:
+def _insert_replacing(dialect: str, table: Table) -> Any:
     insert = upsert(dialect, table)
-    others = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}
+    others = {
+        column.name: insert.excluded[column.name] for column in table.c if not column.primary_key
+    }
     return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
 
 
-def insert_new(conn: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
-    """Rows that are there already stay as they are."""
-    execute_many(conn, _ignoring(conn.dialect.name, table), rows)
+def insert_new(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
+    """Insert rows, leaving those that are there already as they are."""
+    execute_many(conn, _insert_ignoring(conn.dialect.name, table), rows)
 
 
-def insert_or_replace(conn: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
-    execute_many(conn, _replacing(conn.dialect.name, table), rows)
+def insert_or_replace(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
+    """Insert rows, overwriting those with the same primary key."""
+    execute_many(conn, _insert_replacing(conn.dialect.name, table), rows)
 
 
-def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]]) -> None:
+def execute_many(conn: Connection, statement: Any, rows: Sequence[_Row]) -> None:
+    """Execute a statement once for each row. Reuse the statement: it is compiled once for each
+    object.
+    """
     if len(rows) >= _BULK_ROWS:
         _execute_in_bulk(conn, statement, rows)
     elif rows:
@@ -302,13 +267,13 @@ def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]
 
 
 def run_as_written(conn: Connection, *sql: str) -> None:
-    """For statements that hold a user's names, in which % and : mean nothing."""
-    for one in sql:
-        conn.exec_driver_sql(one, execution_options={"no_parameters": True}).close()
+    """Execute SQL that holds a user's names, in which % and : must not be taken for parameters."""
+    for statement in sql:
+        conn.exec_driver_sql(statement, execution_options={"no_parameters": True}).close()
 
 
 def stream(conn: Connection, query: Any) -> Iterator[Any]:
-    """The rows of a query, in flat memory."""
+    """Yield the rows of a query, in flat memory."""
     with conn.execute(query.execution_options(yield_per=1000)) as result:
         (streams := conn.info.get(_STREAMS, set())).add(result)
         try:
@@ -319,6 +284,61 @@ def stream(conn: Connection, query: Any) -> Iterator[Any]:
 
 
 def batches(items: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
+    """Split items into lists of at most `size`."""
     rest = iter(items)
     while batch := list(islice(rest, size)):
         yield batch
+
+
+class _Compiled(NamedTuple):
+    sql: str
+    constants: _Row  # the statement's own values, and the defaults of its columns
+    in_order: Callable[[_Row], Any] | None  # for a driver that takes them by position
+
+
+@lru_cache(maxsize=128)
+def _compile(statement: Any, dialect: Dialect, keys: tuple[str, ...]) -> _Compiled:
+    compiled = statement.compile(dialect=dialect, column_keys=keys, for_executemany=True)
+    constants = {name: value for name, value in compiled.params.items() if name not in keys}
+    constants |= {column.key: column.default.arg for column in compiled.insert_prefetch}
+    names = compiled.positiontup if compiled.positional else None
+    return _Compiled(str(compiled), constants, names and _picker(names))
+
+
+def _picker(names: Sequence[str]) -> Callable[[_Row], tuple[Any, ...]]:
+    return itemgetter(*names) if len(names) > 1 else lambda row: (row[names[0]],)
+
+
+def _execute_in_bulk(conn: Connection, statement: Any, rows: Sequence[_Row]) -> None:
+    """Hand a statement and its rows straight to the driver.
+
+    SQLAlchemy takes longer to prepare a row than SQLite takes to write it. Both drivers take our
+    column types as they are, so nothing is lost by going round it.
+    """
+    sql, constants, in_order = _compile(statement, conn.dialect, tuple(rows[0]))
+    whole = [row | constants for row in rows] if constants else rows
+    conn.exec_driver_sql(sql, list(map(in_order, whole) if in_order else whole))
+
+
+class _SharedCache(LRUCache[Any, Any]):
+    """One cache of compiled SQL for all the engines of a process.
+
+    SQLAlchemy keeps one for each engine, and every call of the API opens an engine of its own.
+    Compiling the same statements again would be a third of what a small run costs its caller.
+    """
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(_for_any_engine(key), default)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(_for_any_engine(key), value)
+
+
+def _for_any_engine(key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Replace the engine's own dialect in a cache key by its server's name and version."""
+    return tuple(
+        (part.name, part.server_version_info) if isinstance(part, Dialect) else part for part in key
+    )
+
+
+_COMPILED_CACHE = _SharedCache(1000)

@@ -38,14 +38,14 @@ _ONE_OF_SEVERAL_HOSTS = re.compile(r"^- host: .*?, hostaddr: \S+: (.*)", re.MULT
 
 
 def database_name(url: URL) -> str:
-    """What messages call a database. It never holds a password."""
+    """Return what messages call a database. It never holds a password."""
     if url.drivername == "sqlite":
         return url.database or ""
     return f"{url.database or '(default)'} on {url.host or 'a socket'}"
 
 
 def explain(error: Exception, url: URL) -> ThresherError:
-    """The error to raise in its place, which is DatabaseAway where waiting may help."""
+    """Return the error to raise for a driver's, which is DatabaseAway where waiting may help."""
     said = str(getattr(error, "orig", error)).strip()
     cause = "; ".join(_ONE_OF_SEVERAL_HOSTS.findall(said)) or said.partition("\n")[0]
     words = next((words for words in _REMEDIES if words in cause.lower()), "")
@@ -65,7 +65,11 @@ def _is_transient(error: Exception) -> bool:
 
 @contextmanager
 def preserving_interrupts() -> Iterator[None]:
-    """Raise an interrupt from inside the block again, if an error has taken its place."""
+    """Raise Ctrl-C or a stop from inside the block again, if an error has taken its place.
+
+    One that lands inside the driver leaves the connection in mid-command. The clean-up then fails,
+    and logs that error or raises it instead.
+    """
     earlier = sys.exception()  # the block may itself be cleaning up after one
     try:
         yield

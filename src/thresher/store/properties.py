@@ -1,4 +1,4 @@
-"""What every machine that uses a database must agree on."""
+"""Named values that every machine which uses a database must agree on."""
 
 from sqlalchemy import Connection, select
 
@@ -14,21 +14,23 @@ HAS_WORKERS = "has workers"  # it has ever had one
 
 
 def get(conn: Connection, name: str) -> str | None:
+    """Return a property's value, or None if it has none."""
     found: str | None = conn.scalar(select(facts.c.value).where(facts.c.name == name))
     return found
 
 
 def lock(conn: Connection, name: str) -> None:
-    """Until the transaction ends, nobody else who locks it changes it."""
+    """Lock a property against others who lock it, until the transaction ends."""
     insert_new(conn, facts, [{"name": name, "value": None}])
     conn.execute(select(facts.c.name).where(facts.c.name == name).with_for_update())
 
 
 def put(conn: Connection, name: str, value: str | None) -> None:
+    """Set a property."""
     insert_or_replace(conn, facts, [{"name": name, "value": value}])
 
 
 def put_if_absent(conn: Connection, name: str, value: str) -> str | None:
-    """Returns the value of whoever was first."""
+    """Set a property unless it exists, and return the value of whoever was first."""
     insert_new(conn, facts, [{"name": name, "value": value}])
     return get(conn, name)

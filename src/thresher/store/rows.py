@@ -1,4 +1,4 @@
-"""The model's values as columns, and back."""
+"""Convert the model's values to columns, and rows back to values."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -29,14 +29,17 @@ _letter = msgspec.json.Decoder(DeadLetter, float_hook=Decimal)
 
 
 def request_columns(request: Request) -> dict[str, Any]:
+    """Return the `url` and `request` columns. A plain GET needs only its URL."""
     return {"url": request.url, "request": None if request.is_plain else jsontext.dumps(request)}
 
 
 def to_request(row: Any) -> Request:
+    """Read the request of a row of jobs or pages."""
     return msgspec.json.decode(row.request, type=Request) if row.request else Request(row.url)
 
 
 def to_job(row: Any, known: PageState | None = None, previous: Capture | None = None) -> Job:
+    """Read a row of jobs, given what is known of its page."""
     return Job(
         row.page,
         row.page_kind,
@@ -61,10 +64,12 @@ def to_job(row: Any, known: PageState | None = None, previous: Capture | None = 
 
 
 def meta_column(meta: JobMeta) -> str | None:
+    """Return a job's metadata as the `trail` column, which is null for the default."""
     return None if meta == _NO_META else jsontext.dumps(meta)
 
 
 def capture_columns(capture: Capture) -> dict[str, Any]:
+    """Return a capture as a row, but for its source and its run."""
     record, body = capture.record, capture.body
     return {
         "id": capture.id,
@@ -85,6 +90,7 @@ def capture_columns(capture: Capture) -> dict[str, Any]:
 
 
 def to_capture(row: Any) -> Capture | None:
+    """Read the CAPTURE_COLUMNS of a row. Return None if an outer join found no capture."""
     if row.capture_id is None:
         return None
     record = ArchiveRange(row.capture_segment, row.capture_start, row.capture_length)
@@ -104,6 +110,7 @@ def to_capture(row: Any) -> Capture | None:
 
 
 def reading_columns(reading: Reading) -> dict[str, Any]:
+    """Return the columns of an extraction that its reading gives."""
     links = reading.links
     return {
         "id": reading.id,
@@ -122,6 +129,7 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
 
 
 def to_reading(row: Any) -> Reading | None:
+    """Read the READING_COLUMNS of a row. Return None if an outer join found no extraction."""
     if row.reading_id is None:
         return None
     return Reading(
@@ -141,10 +149,12 @@ def to_reading(row: Any) -> Reading | None:
 
 
 def to_paging(text: str | None) -> Paging | None:
+    """Decode an extraction's `paging` column."""
     return _paging.decode(text) if text else None
 
 
 def to_flaw(text: str | None) -> Flaw | None:
+    """Decode an extraction's `flaw` column."""
     return _flaw.decode(text) if text else None
 
 
@@ -155,15 +165,17 @@ def _to_links(packed: bytes | None) -> Sequence[Link]:
 
 
 def pack_links(links: Sequence[Link]) -> bytes:
+    """Encode and compress links for an extraction's `links` column."""
     return isal_zlib.compress(msgspec.msgpack.encode(tuple(links)), 1)
 
 
 def unpack_links(packed: bytes) -> tuple[Link, ...]:
+    """Decode an extraction's `links` column."""
     return _links.decode(isal_zlib.decompress(packed))
 
 
 class _PackedLinks(Sequence[Link]):
-    """Unpacked for each use, since a worker may have hundreds of sitemaps in hand."""
+    """Links that are unpacked for each use, since a worker may hold hundreds of sitemaps."""
 
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
@@ -183,4 +195,5 @@ class _PackedLinks(Sequence[Link]):
 
 
 def to_dead_letter(text: str) -> DeadLetter:
+    """Decode a dead letter's `letter` column."""
     return _letter.decode(text)

@@ -12,6 +12,8 @@ from thresher.store.schema import revisions, runs, sources
 
 
 class StoredSource(NamedTuple):
+    """A row of the sources table: a source, a shared table, or an account's saved pages."""
+
     id: int
     name: str
     path: str | None
@@ -26,36 +28,43 @@ class StoredSource(NamedTuple):
 
 
 def find(conn: Connection, name: str) -> StoredSource | None:
+    """Return the source with that name, or None."""
     row = conn.execute(select(sources).where(sources.c.name == name)).first()
     return StoredSource(*row) if row else None
 
 
 def by_id(conn: Connection, source_id: int) -> StoredSource:
+    """Return the source with that id, which must exist."""
     return StoredSource(*conn.execute(select(sources).where(sources.c.id == source_id)).one())
 
 
 def all_defined(conn: Connection) -> list[StoredSource]:
-    """Those with a definition, which a shared table lacks."""
+    """Return the sources that have a definition, by name. A shared table has none."""
     query = select(sources).where(sources.c.revision.is_not(None)).order_by(sources.c.name)
     return [StoredSource(*row) for row in conn.execute(query)]
 
 
 def all_with_archive(conn: Connection) -> list[StoredSource]:
-    """Also those that fetch saved pages."""
+    """Return the defined sources, and the private ones that fetch saved pages."""
     private = select(sources).where(sources.c.id.in_(privacy.hidden_from(None)))
     return [*all_defined(conn), *(StoredSource(*row) for row in conn.execute(private))]
 
 
 def change(conn: Connection, source_id: int, **values: object) -> None:
+    """Set columns of a source's row."""
     conn.execute(update(sources).where(sources.c.id == source_id).values(**values))
 
 
 def names(conn: Connection) -> list[str]:
+    """Return the names of the defined sources, sorted."""
     return sorted(source.name for source in all_defined(conn))
 
 
 def lock(conn: Connection, name: str) -> int:
-    """The source's id. Until the transaction ends, nobody else starts a run of it."""
+    """Lock a source's row, creating it if need be, and return its id.
+
+    Until the transaction ends, nobody else starts a run of it.
+    """
     if find(conn, name) is None:
         insert_new(conn, sources, [{"name": name}])
     query = select(sources.c.id).where(sources.c.name == name).with_for_update(key_share=True)
@@ -65,6 +74,7 @@ def lock(conn: Connection, name: str) -> int:
 def save_revision(
     conn: Connection, source_id: int, source: Source, *, as_current: bool = True
 ) -> None:
+    """Store a source's definition, and by default make it the current one."""
     revision = {"id": source.revision, "source_id": source_id, "created_at": now(conn)}
     revision |= {"text": source.text, "files": jsontext.dumps(source.files)}
     insert_new(conn, revisions, [revision])
@@ -74,12 +84,13 @@ def save_revision(
 
 
 def revision(conn: Connection, revision_id: bytes) -> tuple[str, dict[str, str]]:
-    """Its YAML and its parsers' code."""
+    """Return a revision's YAML, and the files that were stored with it."""
     row = conn.execute(select(revisions).where(revisions.c.id == revision_id)).one()
     return row.text, jsontext.loads(row.files)
 
 
 def differs_from_added(conn: Connection, source: Source) -> bool:
+    """Return True if the source was added for workers, and has been edited since."""
     stored = find(conn, source.name)
     if not (stored and stored.added and stored.revision):
         return False
@@ -87,6 +98,7 @@ def differs_from_added(conn: Connection, source: Source) -> bool:
 
 
 def delete_if_never_run(conn: Connection, source_id: int) -> None:
+    """Delete a source's row if it has no run and no definition."""
     has_run = exists().where(runs.c.source_id == source_id)
     is_added = sources.c.revision.is_not(None)
     conn.execute(delete(sources).where(sources.c.id == source_id, ~has_run, ~is_added))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from thresher.archive import compaction, disk
+from thresher.archive import compaction, disk, downloads
 from thresher.crawl.archive_location import is_elsewhere
 from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, ThresherError
@@ -205,14 +205,14 @@ class _Collector:
         Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
         before = time.time() - self._keep.archive
         with (write or database.read)(), disk.explain_errors(self._archive.folder):
-            for path in compaction.partials_older_than(self._archive.folder, source.id, before):
+            for path in downloads.partials_before(self._archive.folder, source.id, before):
                 self.freed["bytes"] += path.stat().st_size
                 if write:
                     path.unlink()
 
     def _prune_downloads(self, database: Database, check_lease: Callable[[], None]) -> None:
         check = None if self._dry_run else check_lease
-        downloads = DownloadPruner(
+        pruner = DownloadPruner(
             database, self._keep.archive, self._dry_run_needs, check, self.freed
         )
         with database.read() as conn:
@@ -220,13 +220,13 @@ class _Collector:
                 conn
             )  # so what it finds is an earlier database's
         for folder in () if is_new else self._folders:
-            downloads.prune_folder(folder)
+            pruner.prune_folder(folder)
         if (bucket := self._archive.bucket) is None:
             return
         if is_new or is_elsewhere(database, bucket.size):  # they may be another database's
             return
         try:
-            downloads.prune_bucket(bucket)
+            pruner.prune_bucket(bucket)
         except AlreadyRunning as running:
             self.notes.append(f"Downloads are left until {running}, which may store one, is idle.")
             self.busy += {str(running)} - set(self.busy)

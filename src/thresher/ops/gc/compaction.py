@@ -104,7 +104,7 @@ class Compactor:
                     if not segments.close_unused(conn, name, size):
                         raise ThresherError("another gc is at work on this database. Let it end.")
                     archive_index.move(
-                        conn, [ref._replace(place=moved[ref.place]) for ref in batch]
+                        conn, [ref._replace(location=moved[ref.location]) for ref in batch]
                     )
                 total += size
         return total

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from thresher.archive import compaction
+from thresher.archive import downloads
 from thresher.archive.bucket import Bucket
 from thresher.model.errors import ThresherError
 from thresher.model.table import FILES
@@ -38,13 +38,13 @@ class DownloadPruner:
     def prune_folder(self, folder: Path) -> None:
         """Delete the spare downloads in a local folder, while runs go on."""
         if self.check_lease:
-            compaction.restore_downloads(folder)
+            downloads.undo_deletions(folder)
         before = time.time() - self._least_age()
-        old = ((path.name, path) for path in compaction.downloads_older_than(folder, before))
+        old = ((path.name, path) for path in downloads.stored_before(folder, before))
         for spare in self._unreferenced(old):
             for path in spare:
                 size = path.stat().st_size
-                if not self.check_lease or compaction.delete_download(path, before):
+                if not self.check_lease or downloads.delete_if_older(path, before):
                     self.freed.update(files=1, bytes=size)
 
     def prune_bucket(self, bucket: Bucket) -> None:
@@ -55,7 +55,7 @@ class DownloadPruner:
         guard = DownloadIdleGuard(self.database, self._may_download)
         with self.database.read() as conn:
             before = now(conn) - self._least_age()
-        for spare in self._unreferenced(compaction.uploads_older_than(bucket, before)):
+        for spare in self._unreferenced(downloads.uploaded_before(bucket, before)):
             for batch in batches(spare, _DELETED_AT_ONCE):
                 with guard.held() as check_hold:
                     for entry in batch:

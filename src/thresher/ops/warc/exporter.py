@@ -14,6 +14,7 @@ import msgspec
 
 from thresher.archive import downloads, integrity, object_store, warc
 from thresher.archive.captures import Archive
+from thresher.archive.downloads import is_download
 from thresher.archive.integrity import Read, VerifiedRecord
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.errors import ThresherError
@@ -93,9 +94,9 @@ class Exporter:
                 ):
                     self._pages.put(warc.urn(capture_id), page, number)
             for capture in captures.values():
-                own = tuple(self._pages.under(warc.urn(capture.id)))
+                own = tuple(self._pages.get_all(warc.urn(capture.id)))
                 self._export_or_skip(
-                    capture, ExportNote(source.name, own, integrity.is_download(capture.body))
+                    capture, ExportNote(source.name, own, is_download(capture.body))
                 )
 
     def _export_or_skip(self, capture: Capture, note: ExportNote) -> None:
@@ -131,7 +132,7 @@ class Exporter:
             # Its original may come later in the same run, or be only a body that gc has kept.
             original_id = stored.record.fields.get("WARC-Refers-To")
             if original_id and self._written.get(original_id) is None:
-                pages = tuple(self._pages.under(original_id))
+                pages = tuple(self._pages.get_all(original_id))
                 self._write_once(self._read_record(body, None), ExportNote(note.source, pages))
             if stored.record.is_brief:  # other tools find an original by its URL, date and digest
                 stored.record.fields.update(warc.revisit_fields(self._original(original_id), 304))

@@ -6,8 +6,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from uuid import UUID
 
-from thresher.archive import foreign_warc, integrity, warc
+from thresher.archive import foreign_warc, warc
 from thresher.archive.captures import Archive, body_digest
+from thresher.archive.downloads import is_download
 from thresher.archive.foreign_warc import ForeignRecord
 from thresher.crawl.jobs.reader import is_readable
 from thresher.home import Home
@@ -135,7 +136,7 @@ class _Importer:
         if found is None or original is None:
             raise SkipRecord("a revisit whose original is not here")
         head = record.head or ResponseHead(found.status, "", original.headers)
-        file = found.body if integrity.is_download(found.body) and head.status != 304 else None
+        file = found.body if is_download(found.body) and head.status != 304 else None
         exchange = self._parser.exchange_without_body(record, head, file)
         id, capture = self._identify(record, exchange, found.body_digest)
         stored = capture or self._writer.add(exchange, id, None if file else (found, original))

@@ -62,7 +62,7 @@ class RecordParser:
         response: tuple[str, str] | None = None
         for entry in entries:
             kind, id = entry.get("warc-type").lower(), entry.get("warc-record-id")
-            uri, partners = entry.get("warc-target-uri"), entry.every("warc-concurrent-to")
+            uri, partners = entry.get("warc-target-uri"), entry.get_all("warc-concurrent-to")
             if kind == "request":
                 sent = http.read_request(entry.block)
                 if not partners and response and response[0] == uri:
@@ -92,7 +92,7 @@ class RecordParser:
         at = parse_date(entry.get("warc-date"))
         if at is None or not 0 <= at < time.time() + _DAY:
             raise SkipRecord("no date, or one in the future")
-        ids = filter(None, (entry.get("warc-record-id"), *entry.every("warc-concurrent-to")))
+        ids = filter(None, (entry.get("warc-record-id"), *entry.get_all("warc-concurrent-to")))
         sent = next(filter(None, map(self._requests.get, ids)), SentRequest())
         request = Request(url) if note else self.pages.request_for(url, sent)
         if not note:

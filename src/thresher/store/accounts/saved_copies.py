@@ -12,7 +12,7 @@ from thresher.store.schema.account_tables import saved
 
 
 def record(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> None:
-    """Record as copies of `page` those of the page at which its redirects end."""
+    """Record the copies of the page at which its redirects end as copies of `page` too."""
     current = select(pages.c.extraction_id).where(
         pages.c.source_id == source_id, pages.c.id == final_page
     )
@@ -29,7 +29,7 @@ def record(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> 
 
 
 def restore_displaced(conn: Connection, source_id: int) -> None:
-    """Make a saved URL's last copy its page's again, where a redirect has taken its place."""
+    """Make each saved URL's last copy its page's again, where a redirect has displaced it."""
     displaced = (
         select(saved.c.page, saved.c.final_page)
         .join(pages, (pages.c.source_id == source_id) & (pages.c.id == saved.c.final_page))

@@ -1,1 +1,1 @@
-"""The database's side of gc, roll-ups, backup, restore and import."""
+"""The database's side of gc, roll-ups, backup, restore, and WARC import and export."""

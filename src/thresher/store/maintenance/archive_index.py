@@ -1,4 +1,4 @@
-"""Which bytes of the archive the database names, and moving them."""
+"""What the database says is in the archive, for gc, verification, backup and export."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -19,15 +19,56 @@ _BODY = (captures.c.body_segment, captures.c.body_start, captures.c.body_length)
 
 
 class CaptureReference(NamedTuple):
-    place: ArchiveRange
+    """A range of the archive that a capture names, as its own record or as its body."""
+
+    location: ArchiveRange
     capture_id: bytes
     is_body: bool
+
+
+class SegmentRow(NamedTuple):
+    """A segment, with its committed size."""
+
+    name: str
+    size: int
+    state: str
+
+
+def all_segments(conn: Connection, source_id: int | None) -> Iterator[SegmentRow]:
+    """Yield the segments of a source, or with None of all sources."""
+    query = select(segments.c.name, segments.c.size, segments.c.state)
+    return map(SegmentRow._make, stream(conn, query.where(_of(segments.c.source_id, source_id))))
+
+
+def archived_captures(conn: Connection, source_id: int | None) -> Iterator[Capture]:
+    """Yield the captures that have a record in the archive, of a source or of all."""
+    own = (_of(captures.c.source_id, source_id), captures.c.segment.is_not(None))
+    query = select(*rows.CAPTURE_COLUMNS).where(*own)
+    return filter(None, map(rows.to_capture, stream(conn, query)))
+
+
+def files_in_rows(conn: Connection, source_id: int | None) -> Iterator[tuple[str, str, str | None]]:
+    """Yield the SHA-256, URL and capture's segment of each file that a row names.
+
+    Some of these were first fetched as pages.
+    """
+    query = _file_rows(source_id).add_columns(extractions.c.url, captures.c.segment)
+    query = query.outerjoin(captures, captures.c.id == extractions.c.capture_id)
+    for data, url, segment in stream(conn, query):
+        yield jsontext.loads(data)["sha256"], url, segment
+
+
+def object_names(conn: Connection) -> Iterator[str]:
+    """Yield the name of every segment, and of every download that a capture names."""
+    columns = (segments.c.name, captures.c.segment, captures.c.body_segment)
+    query = union(*(select(column).where(column.is_not(None)) for column in columns))
+    return (name for (name,) in stream(conn, query))
 
 
 def references(
     conn: Connection, source_id: int, only: GcRoots | None
 ) -> Iterator[CaptureReference]:
-    """In the order of their places. `only` leaves out the captures that are not needed."""
+    """Yield a source's references in the archive's order. With `only`, just those that gc keeps."""
     own = [captures.c.source_id == source_id, captures.c.segment.is_not(None)]
     if only:
         own.append(captures.c.id.in_(only.captures()))
@@ -40,88 +81,57 @@ def references(
 
 
 def move(conn: Connection, moved: Sequence[CaptureReference]) -> None:
-    one = update(captures).where(captures.c.id == bindparam("the_capture"))
+    """Point captures at the new locations of their records and bodies."""
+    statement = update(captures).where(captures.c.id == bindparam("the_capture"))
     for is_body, (segment, start, _) in enumerate((_RECORD, _BODY)):
         rows = [
-            {"the_capture": id, segment.name: place.segment, start.name: place.offset}
-            for place, id, of_body in moved
+            {"the_capture": id, segment.name: location.segment, start.name: location.offset}
+            for location, id, of_body in moved
             if of_body == is_body
         ]
-        execute_many(conn, one, rows)
+        execute_many(conn, statement, rows)
 
 
 def downloads(conn: Connection, only: dict[int, GcRoots]) -> Iterator[str]:
-    """The SHA-256 of each file that any source names, some more than once."""
+    """Yield the SHA-256 of each download that any source names, some more than once.
+
+    For a source in `only`, just what gc keeps of it counts.
+    """
     for source_id in conn.scalars(select(sources.c.id)).all():
         bodies = select(captures.c.body_segment).where(
             captures.c.source_id == source_id, captures.c.body_segment.not_like("%.warc")
         )
         # A file that was first fetched as a page is named only by its row.
-        rows = (
-            select(parts.c.data)
-            .join_from(runs, extractions, extractions.c.run_id == runs.c.id)
-            .join(parts, parts.c.extraction_id == extractions.c.id)
-            .where(runs.c.source_id == source_id, parts.c.table_name == FILES.name)
-            .where(parts.c.data.is_not(None))
-        )
-        if needed := only.get(source_id):
-            bodies = bodies.where(captures.c.id.in_(needed.captures()))
-            rows = rows.where(extractions.c.id.in_(needed.extractions()))
+        data = _file_rows(source_id)
+        if roots := only.get(source_id):
+            bodies = bodies.where(captures.c.id.in_(roots.captures()))
+            data = data.where(extractions.c.id.in_(roots.extractions()))
         yield from (name.rpartition("/")[2] for (name,) in stream(conn, bodies))
-        yield from (jsontext.loads(data)["sha256"] for (data,) in stream(conn, rows))
+        yield from (jsontext.loads(text)["sha256"] for (text,) in stream(conn, data))
 
 
 def sample_segments(conn: Connection) -> list[str]:
-    """Closed ones, of all sources and ages, by which to know the archive."""
+    """Return some closed segments, of any source and age, by which to recognise the archive."""
     closed = select(segments.c.name).where(segments.c.state == "closed")
     return list(conn.scalars(closed.order_by(func.random()).limit(50)))
 
 
 def oldest_live_run_age(conn: Connection) -> float:
-    """The seconds since the oldest live run began. What it stored may have no row yet."""
+    """Return the seconds since the oldest live run began. What it stored may have no row yet."""
     live = (runs.c.ended_at.is_(None), HAS_OWNER)
     began = conn.scalar(select(func.min(runs.c.started_at)).where(*live))
     return now(conn) - began if began else 0
 
 
-class SegmentRow(NamedTuple):
-    name: str
-    size: int
-    state: str
+def _file_rows(source_id: int | None) -> Any:
+    return (
+        select(parts.c.data)
+        .join_from(runs, extractions, extractions.c.run_id == runs.c.id)
+        .join(parts, parts.c.extraction_id == extractions.c.id)
+        .where(_of(runs.c.source_id, source_id), parts.c.table_name == FILES.name)
+        .where(parts.c.data.is_not(None))
+    )
 
 
 def _of(column: Any, source_id: int | None) -> Any:
     return true() if source_id is None else column == source_id
-
-
-def all_segments(conn: Connection, source_id: int | None) -> Iterator[SegmentRow]:
-    query = select(segments.c.name, segments.c.size, segments.c.state)
-    return map(SegmentRow._make, stream(conn, query.where(_of(segments.c.source_id, source_id))))
-
-
-def archived_captures(conn: Connection, source_id: int | None) -> Iterator[Capture]:
-    own = (_of(captures.c.source_id, source_id), captures.c.segment.is_not(None))
-    return filter(
-        None, map(rows.to_capture, stream(conn, select(*rows.CAPTURE_COLUMNS).where(*own)))
-    )
-
-
-def files_in_rows(conn: Connection, source_id: int | None) -> Iterator[tuple[str, str, str | None]]:
-    """Each one's SHA-256 and URL, and its capture's segment. Some were first fetched as pages."""
-    query = (
-        select(parts.c.data, extractions.c.url, captures.c.segment)
-        .join_from(runs, extractions, extractions.c.run_id == runs.c.id)
-        .join(parts, parts.c.extraction_id == extractions.c.id)
-        .outerjoin(captures, captures.c.id == extractions.c.capture_id)
-        .where(_of(runs.c.source_id, source_id), parts.c.table_name == FILES.name)
-        .where(parts.c.data.is_not(None))
-    )
-    for data, url, segment in stream(conn, query):
-        yield jsontext.loads(data)["sha256"], url, segment
-
-
-def object_names(conn: Connection) -> Iterator[str]:
-    """Of every segment, and of every download that a capture names."""
-    columns = (segments.c.name, captures.c.segment, captures.c.body_segment)
-    query = union(*(select(column).where(column.is_not(None)) for column in columns))
-    return (name for (name,) in stream(conn, query))

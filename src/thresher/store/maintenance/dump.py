@@ -14,7 +14,7 @@ PREFIX = "thresher_"
 
 @contextmanager
 def snapshot(database: Database) -> Iterator[Connection]:
-    """It holds up no writer."""
+    """Yield a connection that sees the database as of one moment, and holds up no writer."""
     with database.read() as conn:
         if database.is_sqlite:
             conn.exec_driver_sql("BEGIN")
@@ -26,12 +26,13 @@ def snapshot(database: Database) -> Iterator[Connection]:
 
 
 def table_names(conn: Connection) -> list[str]:
+    """Return the names of thresher's tables as they exist, but for the migrations' own."""
     found = inspect(conn).get_table_names()
     return [name for name in found if name.startswith(PREFIX) and name != migrations.VERSION_TABLE]
 
 
 def tables(conn: Connection) -> list[Table]:
-    """Each comes after those that it refers to."""
+    """Return the tables of the database's revision, each after those that it refers to."""
     if migrations.revision_of(conn) == migrations.REVISIONS[-1]:
         return schema.metadata.sorted_tables
     older = MetaData()
@@ -40,25 +41,29 @@ def tables(conn: Connection) -> list[Table]:
 
 
 def rows(conn: Connection, table: Table) -> Iterator[tuple[Any, ...]]:
+    """Yield all rows of a table."""
     return map(tuple, stream(conn, select(table)))
 
 
 def count(conn: Connection, table: Any) -> int:
+    """Count a table's rows."""
     return int(conn.scalar(select(func.count()).select_from(table)) or 0)
 
 
 def last_ids(conn: Connection) -> dict[str, int]:
-    """The highest id that each table has given out, though its row may be gone."""
+    """Return the highest id that each table has given out, though its row may be gone."""
     if conn.dialect.name == "sqlite":
         own, given = table_names(conn), conn.execute(text("SELECT name, seq FROM sqlite_sequence"))
         return {row.name: row.seq for row in given if row.name in own}
     last_of = text("SELECT pg_sequence_last_value(CAST(:name AS regclass))")
-    found = {name: conn.scalar(last_of, {"name": one}) for name, one in sequences(conn).items()}
+    found = {
+        name: conn.scalar(last_of, {"name": sequence}) for name, sequence in sequences(conn).items()
+    }
     return {name: last for name, last in found.items() if last}
 
 
 def sequences(conn: Connection) -> dict[str, str]:
-    """By table, on PostgreSQL."""
+    """Return the sequence behind each table's ids, on PostgreSQL."""
     inspector = inspect(conn)
     found = {
         name: conn.scalar(select(func.pg_get_serial_sequence(name, "id")))

@@ -1,4 +1,4 @@
-"""What gc must keep of one source, and so what it may drop. All of it is queries, run later."""
+"""What gc must keep of one source, and so what it may delete."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +30,7 @@ from thresher.store.schema import (
 
 
 def latest_runs(conn: Connection, source_id: int) -> list[int]:
-    """The last run, and the last full one if that is another."""
+    """Return the ids of a source's last run, and of its last full run if that is another."""
     query = select(runs.c.id, runs.c.options).where(runs.c.source_id == source_id)
     found: list[int] = []
     for row in stream(conn, query.order_by(runs.c.id.desc())):
@@ -44,13 +44,14 @@ def latest_runs(conn: Connection, source_id: int) -> list[int]:
 
 
 def kept_runs(conn: Connection, source_id: int) -> list[int]:
-    """Those whose jobs stay whatever their age."""
+    """Return the ids of the runs whose jobs stay whatever their age."""
     undecided = runs.c.ended_at.is_(None) | runs.c.held
     query = select(runs.c.id).where(runs.c.source_id == source_id, undecided)
     return [*conn.scalars(query), *latest_runs(conn, source_id)]
 
 
 def jobs_of_open_letters(source_id: int) -> Any:
+    """Return a query for the ids of the jobs that have an open dead letter."""
     return select(dead_letters.c.job_id).where(*_open_letters(source_id))
 
 
@@ -59,7 +60,10 @@ def _open_letters(source_id: int) -> tuple[Any, ...]:
 
 
 def first_to_undo(conn: Connection, source_id: int, since: float) -> int:
-    """A rollback of the latest publication must work, and so must one of each since then."""
+    """Return the oldest publication whose rollback must still work, or 0.
+
+    That holds for the latest publication, and for each one since that time.
+    """
     latest = rollbacks.latest_active(conn, source_id)
     recent = (publications.c.source_id == source_id, publications.c.published_at >= since)
     first = conn.scalar(select(func.min(publications.c.id)).where(*recent))
@@ -68,6 +72,8 @@ def first_to_undo(conn: Connection, source_id: int, since: float) -> int:
 
 @dataclass(frozen=True)
 class GcRoots:
+    """The runs, publications and times that keep a source's rows alive. Its methods return queries."""
+
     source_id: int
     since: float  # all that was fetched since then stays
     runs: list[int]
@@ -76,12 +82,13 @@ class GcRoots:
 
     @classmethod
     def of(cls, conn: Connection, source_id: int, since: float) -> "GcRoots":
+        """Find a source's roots, given the time since which all that was fetched stays."""
         publication = first_to_undo(conn, source_id, since)
         last_complete = stored_runs.last_complete(conn, source_id)
         return cls(source_id, since, kept_runs(conn, source_id), publication, last_complete)
 
     def extractions(self) -> Any:
-        """Ids, some more than once, and perhaps null."""
+        """Query the ids of the extractions to keep. Some repeat, and some are null."""
         shared = select(sources.c.id).where(sources.c.revision.is_(None))
         changes = (page_changes.c.source_id == self.source_id, self._is_a_recent_change())
         fresh = (extractions.c.fetched_at >= self.since) | extractions.c.run_id.in_(self.runs)
@@ -100,7 +107,10 @@ class GcRoots:
         )
 
     def captures(self) -> Any:
-        """As above. A body is kept by every capture that names it, so its own need not stay."""
+        """Query the ids of the captures to keep. Some repeat, and some are null.
+
+        A body is kept by every capture that names it, so its own capture need not stay.
+        """
         fresh = (captures.c.fetched_at >= self.since) | captures.c.run_id.in_(self.runs)
         lettered = attempts.c.job_id.in_(jobs_of_open_letters(self.source_id))
         return _all_of(
@@ -113,31 +123,35 @@ class GcRoots:
 
     # EXCEPT, since PostgreSQL takes quadratic time over a NOT IN that outgrows its memory.
     def unneeded_extractions(self) -> Any:
+        """Query the ids of the extractions to delete."""
         return except_(select(extractions.c.id).where(self.owns_extraction()), self.extractions())
 
     def unneeded_captures(self) -> Any:
+        """Query the ids of the captures to delete."""
         own = select(captures.c.id).where(captures.c.source_id == self.source_id)
         return except_(own, self.captures())
 
     def unneeded_pages(self) -> Any:
+        """Query the keys of the pages to delete."""
         own = pages.c.source_id == self.source_id
         return select(pages.c.source_id, pages.c.id).where(own, self._is_forgotten())
 
     def unneeded_published_pages(self) -> Any:
-        """Past rows whose extraction has gone."""
+        """Query the keys of past published pages whose extraction has gone."""
         old = published_pages
         has_gone = ~exists().where(extractions.c.id == old.c.extraction_id)
         past = (old.c.source_id == self.source_id, old.c.until < self.publication)
         return select(*old.primary_key).where(*past, has_gone)
 
     def unneeded_doubts(self) -> Any:
-        """Those of publications to which no rollback can return."""
+        """Query the keys of the doubts of publications to which no rollback can return."""
         own = publications.c.source_id == self.source_id
         last = select(func.max(publications.c.id)).where(own, publications.c.id < self.publication)
         past = (doubts.c.source_id == self.source_id, doubts.c.publication < last.scalar_subquery())
         return select(*doubts.primary_key).where(*past)
 
     def unneeded_page_changes(self) -> Any:
+        """Query the ids of the page changes to delete."""
         own = page_changes.c.source_id == self.source_id
         return select(page_changes.c.id).where(own, ~self._is_a_recent_change())
 
@@ -145,7 +159,7 @@ class GcRoots:
         return extractions.c.run_id.in_(select(runs.c.id).where(runs.c.source_id == self.source_id))
 
     def _is_a_recent_change(self) -> Any:
-        """Or any of a saved page, whose versions all stay."""
+        """Match the recent changes, and every change of a saved page, whose versions all stay."""
         is_saved = page_changes.c.source_id.in_(privacy.hidden_from(None))
         return (page_changes.c.at >= self.since) | page_changes.c.run_id.in_(self.runs) | is_saved
 
@@ -157,7 +171,9 @@ class GcRoots:
         return pages.c.source_id == self.source_id, ~self._is_forgotten()
 
     def _is_forgotten(self) -> Any:
-        """A complete run did not reach the page, nor has any for long, and nothing names it."""
+        """Match the pages that a complete run missed, that none has seen for long, and nothing
+        names.
+        """
         page, letter = pages.c.id, dead_letters.c
         return (
             (pages.c.seen_run < self.last_complete)

@@ -1,4 +1,4 @@
-"""Delete rows in short transactions, and tell whether a source's archive may be touched."""
+"""Delete old rows in short transactions, and guard gc against the runs that might need them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -28,27 +28,28 @@ Transaction = Callable[[], AbstractContextManager[Connection]]
 
 
 class IdleGuard:
-    """A time in which no run of a source is live, and none begins or publishes.
+    """Lets gc write only while no run of a source has been live, begun or published.
 
-    What gc works out during a lull holds for as long as it lasts. Raises AlreadyRunning.
+    So what gc worked out since the guard was made still holds. Raises AlreadyRunning.
     """
 
     def __init__(self, database: Database, source: StoredSource, check: Callable[[], None]) -> None:
-        """`check` may refuse each write."""
+        """Note the source's state. `check` is called before each write, and may refuse it."""
         self._database, self._source, self._check = database, source, check
         with database.read() as conn:
-            self._state = self._look(conn)
+            self._state = self._snapshot(conn)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        """Yield a transaction in which no run of the source can begin."""
         with self._database.write() as conn:
             sources.lock(conn, self._source.name)
-            if self._look(conn) != self._state:
+            if self._snapshot(conn) != self._state:
                 raise AlreadyRunning(self._source.name)
             self._check()
             yield conn
 
-    def _look(self, conn: Connection) -> tuple[Any, ...]:
+    def _snapshot(self, conn: Connection) -> tuple[Any, ...]:
         live = func.count().filter(_is_live(conn))
         query = select(live, func.max(runs.c.id), func.max(LEASE_UNTIL))
         found = conn.execute(query.where(runs.c.source_id == self._source.id)).one()
@@ -58,7 +59,7 @@ class IdleGuard:
 
 
 class DownloadIdleGuard:
-    """A time in which no run that may download is live, and none begins."""
+    """Lets gc delete downloads only while no run that may download has been live."""
 
     def __init__(self, database: Database, may_download: Callable[[str, bytes], bool]) -> None:
         self._database, self._may_download = database, cache(may_download)
@@ -68,9 +69,11 @@ class DownloadIdleGuard:
 
     @contextmanager
     def held(self) -> Iterator[Callable[[], object]]:
-        """Raises AlreadyRunning, with the source's name, if one has been live since it began.
+        """Keep every run from beginning for the block, and yield a check that raises if that
+        lapses.
 
-        What it yields raises once the hold has been lost.
+        Raises AlreadyRunning, with the source's name, if such a run has been live since the guard
+        was made.
         """
         with self._database.write() as conn:
             if conn.dialect.name != "sqlite":
@@ -87,7 +90,7 @@ class DownloadIdleGuard:
             yield lambda: now(conn)
 
     def _recent(self, conn: Connection) -> Sequence[Any]:
-        """Whatever a run does, it moves its lease."""
+        """Return the runs that are live or have been lately. Whatever a run does moves its lease."""
         is_live = _is_live(conn)
         marks = (runs.c.id, LEASE_UNTIL, runs.c.revision, is_live.label("is_live"))
         is_given = is_of_kind("url").label("is_given")
@@ -103,11 +106,15 @@ def _is_live(conn: Connection) -> Any:
 
 @dataclass(frozen=True)
 class Pruner:
+    """Deletes rows in batches, each in a transaction of its own. A dry run only counts them."""
+
     database: Database
     write: Transaction | None  # None only counts
 
     def delete(self, keys: Any, *columns: Any, under: Any = None) -> int:
-        """Delete the rows that the query names by these columns, and those `under` each."""
+        """Delete the rows that a query names by these columns, and those `under` each. Return how
+        many.
+        """
         named = [column == bindparam(f"key_{n}") for n, column in enumerate(columns)]
         count = 0
         with self.database.read() as reading:
@@ -125,7 +132,7 @@ class Pruner:
 
 
 def prunable_runs(conn: Connection, source_id: int, before: float, *, rolled_up: bool) -> list[int]:
-    """Those that ended before then, and have something left to prune."""
+    """Return the runs that ended before that time, are not kept, and still have rows to prune."""
     has_rows = (exists().where(table.c.run_id == runs.c.id) for table in (jobs, skips, queues, log))
     query = select(runs.c.id).where(
         runs.c.source_id == source_id,
@@ -139,34 +146,38 @@ def prunable_runs(conn: Connection, source_id: int, before: float, *, rolled_up:
 
 
 def prune_run(pruner: Pruner, source_id: int, run_id: int) -> int:
-    """Returns how many jobs went."""
+    """Delete a run's jobs, skips, queues and log. Return how many jobs went."""
     for table in (skips, queues, log):
         keys = table.primary_key
         pruner.delete(select(*keys).where(table.c.run_id == run_id), *keys)
     own = select(jobs.c.id).where(jobs.c.run_id == run_id)
-    spare = own.except_(gc_roots.jobs_of_open_letters(source_id))
-    return pruner.delete(spare, jobs.c.id, under=attempts.c.job_id)
+    unneeded = own.except_(gc_roots.jobs_of_open_letters(source_id))
+    return pruner.delete(unneeded, jobs.c.id, under=attempts.c.job_id)
 
 
-def prune_archive(pruner: Pruner, needed: GcRoots) -> dict[str, int]:
-    """A row goes before those that it names, so that a kill leaves none dangling."""
+def prune_archive(pruner: Pruner, roots: GcRoots) -> dict[str, int]:
+    """Delete the pages, extractions and captures that the roots do not keep. Return the counts.
+
+    A row goes before those that it names, so that a kill leaves none dangling.
+    """
     pages, extractions, published = schema.pages, schema.extractions, schema.published_pages
-    for keys, columns in saved.unreferenced_rows(needed.source_id):
+    for keys, columns in saved.unreferenced_rows(roots.source_id):
         pruner.delete(keys, *columns)
     counts = {
-        "page_changes": pruner.delete(needed.unneeded_page_changes(), schema.page_changes.c.id),
-        "pages": pruner.delete(needed.unneeded_pages(), pages.c.source_id, pages.c.id),
+        "page_changes": pruner.delete(roots.unneeded_page_changes(), schema.page_changes.c.id),
+        "pages": pruner.delete(roots.unneeded_pages(), pages.c.source_id, pages.c.id),
         "extractions": pruner.delete(
-            needed.unneeded_extractions(), extractions.c.id, under=schema.parts.c.extraction_id
+            roots.unneeded_extractions(), extractions.c.id, under=schema.parts.c.extraction_id
         ),
-        "captures": pruner.delete(needed.unneeded_captures(), schema.captures.c.id),
+        "captures": pruner.delete(roots.unneeded_captures(), schema.captures.c.id),
     }
-    pruner.delete(needed.unneeded_published_pages(), *published.primary_key)
-    pruner.delete(needed.unneeded_doubts(), *schema.doubts.primary_key)
+    pruner.delete(roots.unneeded_published_pages(), *published.primary_key)
+    pruner.delete(roots.unneeded_doubts(), *schema.doubts.primary_key)
     return counts
 
 
 def prune_ledgers(pruner: Pruner, before: float) -> dict[str, int]:
+    """Delete the paid calls and quality reports from before that time. Return the counts."""
     calls = select(spending.c.id).where(spending.c.day < int(before // _DAY))
     reports = select(quality_reports.c.id).where(quality_reports.c.at < before)
     return {
@@ -176,15 +187,15 @@ def prune_ledgers(pruner: Pruner, before: float) -> dict[str, int]:
 
 
 def prune_hosts(pruner: Pruner, before: float, pruned_runs: Collection[int]) -> int:
-    """Those with no lease and no queue, to which nothing was to be sent since then."""
+    """Delete the hosts that have no lease or queue, and have been idle since then. Return how many."""
     idle = (hosts.c.owner.is_(None), hosts.c.next_send_at < before)
     query = select(hosts.c.name, queues.c.run_id).outerjoin(queues, queues.c.host == hosts.c.name)
     with pruner.database.read() as conn:
         rows = stream(conn, query.where(*idle).order_by(hosts.c.name))
         names = [
             name
-            for name, its in groupby(rows, itemgetter(0))
-            if all(run_id is None or run_id in pruned_runs for _, run_id in its)
+            for name, group in groupby(rows, itemgetter(0))
+            if all(run_id is None or run_id in pruned_runs for _, run_id in group)
         ]
     if pruner.write is None:
         return len(names)
@@ -195,8 +206,10 @@ def prune_hosts(pruner: Pruner, before: float, pruned_runs: Collection[int]) -> 
                 # A run that found the host there may not have committed its queue yet.
                 conn.exec_driver_sql(f"LOCK TABLE {hosts.name} IN SHARE ROW EXCLUSIVE MODE")
             queued = select(queues.c.host).where(queues.c.host.in_(some))
-            spare = delete(hosts).where(hosts.c.name.in_(some), *idle, hosts.c.name.not_in(queued))
-            gone = conn.scalars(spare.returning(hosts.c.name)).all()
+            unneeded = delete(hosts).where(
+                hosts.c.name.in_(some), *idle, hosts.c.name.not_in(queued)
+            )
+            gone = conn.scalars(unneeded.returning(hosts.c.name)).all()
             for table in (schema.robots, schema.levels):
                 conn.execute(delete(table).where(table.c.host.in_(gone)))
         count += len(gone)

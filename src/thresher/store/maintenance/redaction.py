@@ -62,7 +62,9 @@ def redact_earlier_revisions(conn: Connection, source_id: int) -> list[str]:
 
 
 class _Mask:
-    """A value that may be in a record by chance is masked only as the parameter that it was."""
+    """Replaces one credential in text. One that may be data by chance is masked only as its
+    parameter.
+    """
 
     def __init__(self, name: str, value: str, *, is_doubtful: bool) -> None:
         self.piece = max(re.findall("[A-Za-z0-9]*", value), key=len)  # which no escaping changes
@@ -97,12 +99,14 @@ def _rows_of(source_id: int) -> Iterator[tuple[Table, ColumnElement[bool]]]:
 
 def _mask_rows(conn: Connection, table: Table, belongs: ColumnElement[bool], mask: _Mask) -> None:
     keys = list(table.primary_key)
-    texts = [one for one in table.c if isinstance(one.type, Text) and not one.primary_key]
+    texts = [
+        column for column in table.c if isinstance(column.type, Text) and not column.primary_key
+    ]
     if not texts:
         return
     may_hold = or_(*(column.contains(mask.piece) for column in texts))
     for row in conn.execute(select(*keys, *texts).where(belongs, may_hold)).mappings().all():
-        masked = {one.name: row[one] and mask(row[one], one.name) for one in texts}
+        masked = {column.name: row[column] and mask(row[column], column.name) for column in texts}
         if any(row[name] != text for name, text in masked.items()):
             conn.execute(update(table).where(*(key == row[key] for key in keys)).values(masked))
 

@@ -38,6 +38,8 @@ _FROM_THE_ENVIRONMENT = "${THRESHER_WEBHOOK_URL}"
 
 
 def tables_with_data(conn: Connection) -> list[str]:
+    """Return the tables that hold more than idle processes write, which a restore would replace."""
+
     def has_rows(name: str) -> bool:
         query: Any = select(literal_column("1")).select_from(table(name)).limit(1)
         if name == webhooks.name:  # they also store the one that their variables define
@@ -48,23 +50,25 @@ def tables_with_data(conn: Connection) -> list[str]:
 
 
 def lock(conn: Connection) -> None:
+    """Shut all other writers out until the transaction ends, and lift its time limits."""
     migrations.lock(conn)
     if conn.dialect.name != "sqlite":
         conn.exec_driver_sql("SET LOCAL statement_timeout = 0")
         conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-        names = ", ".join(one.name for one in schema.metadata.sorted_tables)
+        names = ", ".join(stored.name for stored in schema.metadata.sorted_tables)
         conn.exec_driver_sql(f"LOCK TABLE {names} IN EXCLUSIVE MODE")
 
 
 def was_deadlock(error: Exception) -> bool:
+    """Return True if PostgreSQL ended the transaction to break a deadlock."""
     return getattr(getattr(error.__cause__, "orig", None), "sqlstate", None) == "40P01"
 
 
 def clear(conn: Connection, revision: str) -> None:
     """Leave empty tables of that revision. At this release's, they keep their grants."""
     if revision == migrations.REVISIONS[-1]:
-        for one in reversed(schema.metadata.sorted_tables):
-            conn.execute(delete(one))
+        for stored in reversed(schema.metadata.sorted_tables):
+            conn.execute(delete(stored))
         return
     schema.metadata.drop_all(conn)
     conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
@@ -74,7 +78,7 @@ def clear(conn: Connection, revision: str) -> None:
 def fill(
     conn: Connection, name: str, columns: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]
 ) -> int:
-    """Returns how many rows the table then has."""
+    """Insert batches of rows into a table, and return how many rows it then has."""
     target = table(name, *map(column, columns))
     for batch in batches:
         conn.execute(insert(target), [dict(zip(columns, row, strict=True)) for row in batch])
@@ -82,7 +86,7 @@ def fill(
 
 
 def restore_sequences(conn: Connection, last_ids: Mapping[str, int]) -> None:
-    """So that no id is given out twice, and each new event comes after every cursor."""
+    """Set each table's next id, so that none is reused and new events come after every cursor."""
     if conn.dialect.name == "sqlite":
         for name, last in last_ids.items():
             given = {"name": name, "last": max(last, _highest_id(conn, name))}
@@ -100,44 +104,44 @@ def _highest_id(conn: Connection, name: str) -> int:
 
 
 def reorder_outbox(conn: Connection) -> None:
-    """Transaction numbers belong to the old server, so its events now go by id, before any new.
+    """Order the restored events by id, since their transaction ids were the old server's.
 
     Where the two orders differ at a cursor, an event is sent again rather than lost.
     """
     newest = conn.scalar(select(func.max(events.c.id))) or 0
-    for one in conn.execute(select(consumers)).all():
+    for consumer in conn.execute(select(consumers)).all():
         waiting = select(events.c.id).where(
-            tuple_(events.c.txid, events.c.id) > (one.txid, one.event_id)
+            tuple_(events.c.txid, events.c.id) > (consumer.txid, consumer.event_id)
         )
         lowest = conn.scalar(waiting.order_by(events.c.id).limit(1))
-        in_hand = conn.scalar(waiting.order_by(events.c.txid, events.c.id).limit(1))
+        next_id = conn.scalar(waiting.order_by(events.c.txid, events.c.id).limit(1))
         cursor = {
             "txid": 0,
-            "event_id": max(newest, one.event_id) if lowest is None else lowest - 1,
-            "item": one.item if lowest is not None and lowest == in_hand else 0,
+            "event_id": max(newest, consumer.event_id) if lowest is None else lowest - 1,
+            "item": consumer.item if lowest is not None and lowest == next_id else 0,
         }
-        conn.execute(update(consumers).where(consumers.c.name == one.name).values(cursor))
+        conn.execute(update(consumers).where(consumers.c.name == consumer.name).values(cursor))
     conn.execute(update(events).where(events.c.txid != 0).values(txid=0))
 
 
 def release_all(conn: Connection) -> None:
-    """No process of the old installation holds anything here."""
+    """Release every lease of the old installation's processes, and queue their tasks again."""
     tasks.release_all(conn)
-    for one in schema.metadata.sorted_tables:
-        if "owner" not in one.c:
+    for stored in schema.metadata.sorted_tables:
+        if "owner" not in stored.c:
             continue
-        if not one.c.owner.nullable:
-            conn.execute(delete(one))
+        if not stored.c.owner.nullable:
+            conn.execute(delete(stored))
             continue
         free: dict[str, Any] = {"owner": None}
-        is_held: Any = one.c.owner.is_not(None)
-        if "lease_until" in one.c:
-            free["lease_until"], is_held = 0, is_held | (one.c.lease_until > 0)
-        conn.execute(update(one).where(is_held).values(free))
+        is_held: Any = stored.c.owner.is_not(None)
+        if "lease_until" in stored.c:
+            free["lease_until"], is_held = 0, is_held | (stored.c.lease_until > 0)
+        conn.execute(update(stored).where(is_held).values(free))
 
 
 def close_segments(conn: Connection, absent: Iterable[str], at: float) -> None:
-    """Those that the backup lacks are given up, like a lost spool."""
+    """Close all segments. Those that the backup lacks are given up, like a lost spool."""
     for name in absent:
         conn.execute(update(segments).where(segments.c.name == name).values(state="sealed"))
         lost_segments.forget_segment(conn, name, at)
@@ -145,13 +149,14 @@ def close_segments(conn: Connection, absent: Iterable[str], at: float) -> None:
 
 
 def rebuild_views(conn: Connection) -> None:
+    """Create every source's SQL views, which a backup does not hold."""
     for source_id in conn.scalars(select(schema.views.c.source_id).distinct()).all():
         source = sources.by_id(conn, source_id)
         views.rebuild(conn, source_id, source.name, history.tables_of(conn, source.publication))
 
 
 def analyze(conn: Connection) -> None:
-    """Without statistics, PostgreSQL plans the first run's queries as for empty tables."""
+    """Analyze all tables, or PostgreSQL would plan the first run's queries as for empty ones."""
     if conn.dialect.name != "sqlite":
-        for one in schema.metadata.sorted_tables:
-            conn.exec_driver_sql(f"ANALYZE {one.name}")
+        for stored in schema.metadata.sorted_tables:
+            conn.exec_driver_sql(f"ANALYZE {stored.name}")

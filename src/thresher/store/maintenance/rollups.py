@@ -1,7 +1,7 @@
-"""Attempts summed by time, source, level and outcome. The sums outlive the attempts.
+"""Roll attempts up by time, source, level and outcome. The sums outlive the attempts.
 
-Ids commit out of order on PostgreSQL, but not within a run, whose writes lock its row. So each
-run has a mark of its own, which moves in the transaction that adds to the sums.
+Ids commit out of order on PostgreSQL, but not within a run, whose writes lock its row. So each run
+has a cursor of its own, which moves in the transaction that adds to the sums.
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ _SUMMED = ("attempts", "seconds", "credits")
 
 
 class RollupCursor(NamedTuple):
+    """The last of a run's attempts that has been rolled up."""
+
     run_id: int
     source_id: int
     attempt_id: int
@@ -28,6 +30,10 @@ class RollupCursor(NamedTuple):
 
 
 class Rollup(NamedTuple):
+    """The totals of the attempts with one level and outcome, in the bucket of time that starts
+    then.
+    """
+
     bucket: int
     level: str
     outcome: str
@@ -37,7 +43,7 @@ class Rollup(NamedTuple):
 
 
 def open_cursors(conn: Connection) -> list[RollupCursor]:
-    """The runs that may have attempts past their marks. A dry run leaves no trace."""
+    """Return the cursors of the runs that may have new attempts. Dry runs are left out."""
     query = (
         select(runs.c.id, runs.c.source_id, runs.c.ended_at, runs.c.options, marks.c.attempt_id)
         .outerjoin(marks, marks.c.run_id == runs.c.id)
@@ -50,29 +56,35 @@ def open_cursors(conn: Connection) -> list[RollupCursor]:
     ]
 
 
-def sum_after(conn: Connection, mark: RollupCursor) -> tuple[list[Rollup], int]:
-    """The sums of the attempts past the mark, and the last of those attempts."""
+def sum_after(conn: Connection, cursor: RollupCursor) -> tuple[list[Rollup], int]:
+    """Sum the attempts past a cursor, and return the sums with the id of the last attempt."""
     bucket = cast(func.floor(attempts.c.ended_at / BUCKET_SECONDS), BigInteger) * BUCKET_SECONDS
     new = (
         select(bucket.label("bucket"), func.coalesce(attempts.c.level, "").label("level"))
         .add_columns(attempts.c.outcome, attempts.c.seconds, attempts.c.credits, attempts.c.id)
         .join_from(jobs, attempts, attempts.c.job_id == jobs.c.id)
-        .where(jobs.c.run_id == mark.run_id, attempts.c.id > mark.attempt_id)
+        .where(jobs.c.run_id == cursor.run_id, attempts.c.id > cursor.attempt_id)
         .subquery()
     )
     by = (new.c.bucket, new.c.level, new.c.outcome)
     credits = cast(func.coalesce(func.sum(new.c.credits), 0), BigInteger)
     query = select(*by, func.count(), func.sum(new.c.seconds), credits, func.max(new.c.id))
     rows = conn.execute(query.group_by(*by)).all()
-    last = max((row[-1] for row in rows), default=mark.attempt_id)
+    last = max((row[-1] for row in rows), default=cursor.attempt_id)
     return [Rollup._make(row[:-1]) for row in rows], last
 
 
-def add(conn: Connection, mark: RollupCursor, sums: list[Rollup], last: int) -> bool:
-    """False, and nothing is added, if another process has moved the mark."""
-    insert_new(conn, marks, [{"run_id": mark.run_id, "attempt_id": 0, "done": False}])
-    unmoved = (marks.c.run_id == mark.run_id, marks.c.attempt_id == mark.attempt_id, ~marks.c.done)
-    move = update(marks).where(*unmoved).values(attempt_id=last, done=mark.ended)
+def add(conn: Connection, cursor: RollupCursor, sums: list[Rollup], last: int) -> bool:
+    """Add the sums and move the cursor. Return False, adding nothing, if another process has moved
+    it.
+    """
+    insert_new(conn, marks, [{"run_id": cursor.run_id, "attempt_id": 0, "done": False}])
+    unmoved = (
+        marks.c.run_id == cursor.run_id,
+        marks.c.attempt_id == cursor.attempt_id,
+        ~marks.c.done,
+    )
+    move = update(marks).where(*unmoved).values(attempt_id=last, done=cursor.ended)
     if not conn.execute(move).rowcount:
         return False
     new = upsert(conn.dialect.name, rollups)
@@ -80,13 +92,13 @@ def add(conn: Connection, mark: RollupCursor, sums: list[Rollup], last: int) -> 
     execute_many(
         conn,
         new.on_conflict_do_update(index_elements=list(rollups.primary_key), set_=totals),
-        [one._asdict() | {"source_id": mark.source_id} for one in sorted(sums)],
+        [rollup._asdict() | {"source_id": cursor.source_id} for rollup in sorted(sums)],
     )
     return True
 
 
 def read(conn: Connection, source_id: int, since: float, width: int) -> Iterator[Rollup]:
-    """Oldest first, in buckets of that many seconds."""
+    """Yield a source's sums since that time, oldest first, in buckets of `width` seconds."""
     wider = (rollups.c.bucket - rollups.c.bucket % width).label("begins")
     own = select(wider, rollups).where(rollups.c.source_id == source_id).subquery()
     by = (own.c.begins, own.c.level, own.c.outcome)

@@ -1,6 +1,6 @@
-"""Fold old quiet versions, in which nothing tracked moved, into the version before them.
+"""Merge old versions in which no tracked field changed into the version before them.
 
-Of quiet versions in a row the last stays, since it is the old side of the change that follows.
+Of several such versions in a row the last stays, since it is the old side of the next change.
 """
 
 from bisect import bisect_left
@@ -21,13 +21,13 @@ _BATCH = 1_000
 
 
 def compact_versions(pruner: Pruner, source_id: int, since: float) -> int:
-    """Of a source or a shared table, those that ended before then. Returns how many went."""
+    """Compact a source's or shared table's versions from before that time. Return how many went."""
     record = (
         versions.c.source_id == source_id,
         versions.c.table_name == bindparam("table"),
         versions.c.record_id == bindparam("record"),
     )
-    drop = delete(versions).where(*record, versions.c.since == bindparam("quiet"))
+    drop = delete(versions).where(*record, versions.c.since == bindparam("dropped"))
     # No one reading stands behind it any more, which also tells a rollback not to go there.
     extend = (
         update(versions)
@@ -36,8 +36,8 @@ def compact_versions(pruner: Pruner, source_id: int, since: float) -> int:
     )
     count = 0
     with pruner.database.read() as reading:
-        folds = _redundant_versions(reading, source_id, since)
-        for batch in batches(folds, _BATCH):
+        redundant = _redundant_versions(reading, source_id, since)
+        for batch in batches(redundant, _BATCH):
             count += len(batch)
             if pruner.write:
                 with pruner.write() as conn:
@@ -55,39 +55,43 @@ def _redundant_versions(conn: Connection, source_id: int, since: float) -> Itera
         .where(versions.c.since < _horizon(conn, source_id, since))
         .order_by(*order)
     )
-    for (table, record), its in groupby(stream(conn, query), attrgetter("table_name", "record_id")):
+    for (table, record), history in groupby(
+        stream(conn, query), attrgetter("table_name", "record_id")
+    ):
         kept = before = None
-        for one, after in pairwise(its):
-            if kept and _is_redundant(before, one, after, edits):
-                place = {"table": table, "record": record, "kept": kept.since}
-                yield place | {"quiet": one.since, "end": one.until}
+        for version, after in pairwise(history):
+            if kept and _is_redundant(before, version, after, edits):
+                key = {"table": table, "record": record, "kept": kept.since}
+                yield key | {"dropped": version.since, "end": version.until}
             else:
-                kept = one
-            before = one
+                kept = version
+            before = version
 
 
-def _is_redundant(before: Any, one: Any, after: Any, edits: Sequence[int]) -> bool:
+def _is_redundant(before: Any, version: Any, after: Any, edits: Sequence[int]) -> bool:
     return (
-        one.change is None
+        version.change is None
         and after.change is None
-        and (before.until, after.since) == (one.since, one.until)
-        and (before.url, before.stale) == (one.url, one.stale)
-        and bisect_left(edits, one.since) == bisect_left(edits, one.until)
+        and (before.until, after.since) == (version.since, version.until)
+        and (before.url, before.stale) == (version.url, version.stale)
+        and bisect_left(edits, version.since) == bisect_left(edits, version.until)
     )
 
 
 def _horizon(conn: Connection, source_id: int, since: float) -> int:
-    """What was visible just before this publication stays, and all that came later."""
+    """Return the first publication to leave alone. What was visible just before it stays too."""
     # A shared table that lags still names the versions that it was built from.
-    bases = (one.basis.publications for one in sharing.tables_by_name(conn).values())
+    bases = (table.basis.publications for table in sharing.tables_by_name(conn).values())
     in_use = [basis[source_id] + 1 for basis in bases if source_id in basis]
     return min([gc_roots.first_to_undo(conn, source_id, since), *in_use])
 
 
 def _edits(conn: Connection, source_id: int) -> list[int]:
-    """Its publications that may track other fields than the one before: their versions stay."""
-    is_shared = any(one.id == source_id for one in sharing.tables_by_name(conn).values())
-    definers = {one.source_id for one in sharing.declarations(conn)} if is_shared else {source_id}
+    """Return the publications that may track other fields than the one before. Their versions stay."""
+    is_shared = any(table.id == source_id for table in sharing.tables_by_name(conn).values())
+    definers = (
+        {feeder.source_id for feeder in sharing.declarations(conn)} if is_shared else {source_id}
+    )
     query = (
         select(publications.c.id, publications.c.source_id, publications.c.undoes, runs.c.revision)
         .outerjoin_from(publications, runs, runs.c.id == publications.c.run_id)

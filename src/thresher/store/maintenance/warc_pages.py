@@ -1,4 +1,4 @@
-"""Pages as they leave in an export, and as an import gives them captures."""
+"""Read the pages that a WARC export describes, and give pages the captures that an import brings."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
@@ -23,7 +23,9 @@ _PAGE = (
 
 
 class ArchivedPage(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A page on a capture. With a kind, a replay reads it even if no link leads there."""
+    """A page whose latest capture is exported. With a kind, a replay reads it even if no link leads
+    there.
+    """
 
     id: Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
     request: Request
@@ -34,13 +36,18 @@ class ArchivedPage(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class ImportedCapture(NamedTuple):
+    """A capture from an import, and the page that it may become the latest of."""
+
     page: ArchivedPage
     capture: Capture
     is_new: bool
 
 
 def archived_pages(conn: Connection, source_id: int) -> Iterator[tuple[bytes, ArchivedPage]]:
-    """Each with its capture's id. A request's headers may be credentials, so they stay here."""
+    """Yield each page that has a capture, after that capture's id.
+
+    A request's headers may be credentials, so they are left out.
+    """
     same = (published_pages.c.source_id == source_id, published_pages.c.page == pages.c.id)
     is_published = exists().where(*same, published_pages.c.until.is_(None)).label("is_published")
     own = (pages.c.source_id == source_id, pages.c.capture_id.is_not(None))
@@ -52,29 +59,33 @@ def archived_pages(conn: Connection, source_id: int) -> Iterator[tuple[bytes, Ar
 
 
 def is_unclosed(conn: Connection, segment: str) -> bool:
+    """Return True if the segment is still open, or waits for its upload."""
     state = conn.scalar(select(segments.c.state).where(segments.c.name == segment))
     return state in ("open", "sealed")
 
 
 def find_capture(conn: Connection, id: bytes) -> tuple[int, Capture] | None:
-    """With its source's id."""
+    """Return the id of a capture's source, and the capture, or None."""
     row = conn.execute(_CAPTURE, {"the_capture": id}).first()
     found = row and rows.to_capture(row)
     return (row.capture_source_id, found) if row and found else None
 
 
 def captures_near(conn: Connection, source_id: int, url: str, at: float) -> list[Capture]:
-    """Within a second of that time, with which every id starts."""
+    """Return a URL's captures within a second of that time, the nearest first.
+
+    Every id starts with its time, so this needs no other index.
+    """
     since, until = (max(int((at + step) * 1000), 0).to_bytes(6, "big") for step in (-1, 1))
     own = (captures.c.source_id == source_id, captures.c.url == url)
     query = select(*rows.CAPTURE_COLUMNS).where(captures.c.id.between(since, until), *own)
     found = filter(None, map(rows.to_capture, conn.execute(query)))
-    return sorted(found, key=lambda one: abs(one.fetched_at - at))
+    return sorted(found, key=lambda capture: abs(capture.fetched_at - at))
 
 
-def adopt(conn: Connection, run: Run, claim: ImportedCapture, at: float) -> bool:
-    """Put the page on this capture, unless it has been seen since. Returns whether it changed."""
-    page, capture = claim.page, claim.capture
+def adopt(conn: Connection, run: Run, imported: ImportedCapture, at: float) -> bool:
+    """Make this the page's capture, unless the page has been seen since. Return True if it changed."""
+    page, capture = imported.page, imported.capture
     this = {"the_source": run.source_id, "the_page": page.id}
     old = conn.execute(_PAGE, this).first()
     checked_at = min(max(page.checked_at, capture.fetched_at), at)
@@ -89,7 +100,7 @@ def adopt(conn: Connection, run: Run, claim: ImportedCapture, at: float) -> bool
     if old.capture_id == capture.id:
         changes |= {"checked_at": checked_at} if checked_at > seen_at else {}
     # Many tools write whole seconds, and then the later record is the newer.
-    elif capture.fetched_at > seen_at or (claim.is_new and capture.fetched_at == seen_at):
+    elif capture.fetched_at > seen_at or (imported.is_new and capture.fetched_at == seen_at):
         changes |= fetched
         changes |= {"seen_run": run.id} if page.kind else {}
     changes |= unlinked if page.kind and not old.page_kind else {}

@@ -1,1 +1,1 @@
-"""What runs tell others, in the transaction that makes it true, and who has read it."""
+"""The outbox: events written in the transaction that makes them true, and their consumers."""

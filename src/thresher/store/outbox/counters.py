@@ -46,7 +46,7 @@ _ONE_MORE = (
 
 
 def add_results(conn: Connection, run: Run, results: Sequence[Result]) -> None:
-    """In a worker's commit, under the lock on the run's row."""
+    """Count the jobs and fetches of a worker's commit, under the lock on the run's row."""
     amounts: _Amounts = Counter()
     for result in results:
         if result.is_final:
@@ -61,14 +61,17 @@ def add_results(conn: Connection, run: Run, results: Sequence[Result]) -> None:
 
 
 def _first_kind(job: Job) -> JobKind:
-    """One that was fetched and then handed over to be read has become a `scrape` on the way."""
+    """Return the kind that a job had before it was handed over to be read as a `scrape`."""
     if job.fetched_as is None:
         return job.kind
     return "download" if job.page_kind == FILE else "crawl"
 
 
 def add_run_end(conn: Connection, source_id: int, summary: Summary) -> None:
-    """A held run ends a second time if it is published, and only then do its records count."""
+    """Count a run and its records.
+
+    A held run ends a second time if it is published, and only then do its records count.
+    """
     if summary.status == "aborted":
         return  # not all are announced, so they are counted from the table of runs
     amounts: _Amounts = Counter()
@@ -81,7 +84,7 @@ def add_run_end(conn: Connection, source_id: int, summary: Summary) -> None:
 
 
 def add_event(conn: Connection, type: str) -> None:
-    """Events are announced under all sorts of locks, so this never waits for a row."""
+    """Count an event. Never waits for a row, since events are emitted under all sorts of locks."""
     if not conn.execute(_ONE_MORE, {"of_type": type}).rowcount:
         conn.execute(insert(event_counts), {"type": type, "total": 1})
 

@@ -1,4 +1,4 @@
-"""Each attempt and each change of a page, for the outbox.
+"""The events that carry fetch attempts and page changes to the ClickHouse sink.
 
 One event holds all of a commit's rows, whole, so that nothing else has to be kept for the sink.
 """
@@ -27,19 +27,21 @@ _SINK = select(_NAME).where(_NAME == SINK)
 
 
 class Backlog(NamedTuple):
+    """How many batches wait for the sink, and since when."""
+
     batches: int
     since: float | None
 
 
 def emit(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
-    """In a worker's commit, once its results are saved. The database says if there is a sink."""
+    """Add one event with the rows of a worker's commit, if the database has a sink."""
     if not results or conn.execute(_SINK).first() is None:
         return
     if privacy.is_private(conn, run.source_id):
         return
     rows = {
-        FETCHES: [_fetch(one) for one in results if one.level],
-        CHANGES: [change for one in results if (change := _change(one, at))],
+        FETCHES: [_fetch(result) for result in results if result.level],
+        CHANGES: [change for result in results if (change := _change(result, at))],
     }
     if any(rows.values()):
         txid = producer.txid(conn)
@@ -48,6 +50,7 @@ def emit(conn: Connection, run: Run, results: Sequence[Result], at: float) -> No
 
 
 def backlog(conn: Connection, cursor: Cursor) -> Backlog:
+    """Count the batches that lie past the sink's cursor."""
     which = (cursor, [BULK], ())
     return Backlog(consumers.backlog(conn, *which), consumers.waiting_since(conn, *which))
 
@@ -58,7 +61,7 @@ def delete_sent(conn: Connection, sent: Sequence[Event]) -> None:
 
 
 def remove_sink(conn: Connection) -> int:
-    """Returns how many batches were never sent."""
+    """Remove the sink's consumer and its batches. Return how many were never sent."""
     consumers.remove(conn, SINK)
     return conn.execute(delete(events).where(events.c.type == BULK)).rowcount
 

@@ -1,4 +1,4 @@
-"""A bounded log for each run, and the outbox through which other parts learn of runs."""
+"""Write events to the outbox."""
 
 from sqlalchemy import (
     BigInteger,
@@ -22,13 +22,14 @@ NO_SOURCE = 0  # the `source_id` of an event that is about none
 
 
 def txid(conn: Connection) -> ColumnElement[int] | int:
-    """An event's, by which the outbox is ordered."""
+    """Return the id of the current transaction, by which the outbox is ordered. On SQLite it is 0."""
     if conn.dialect.name == "sqlite":
         return 0
     return cast(cast(func.pg_current_xact_id(), Text), BigInteger)
 
 
 def emit(conn: Connection, source_id: int, run_id: int | None, type: str, data: object) -> None:
+    """Add an event and count it, in the caller's transaction. A private source has no events."""
     if privacy.is_private(conn, source_id):
         return
     conn.execute(

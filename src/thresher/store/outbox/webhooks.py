@@ -12,6 +12,8 @@ _SEPARATOR = ","  # no type of event and no name of a source has one
 
 
 class Webhook(NamedTuple):
+    """A webhook's address, and the events that it wants."""
+
     name: str
     url: str  # sealed or a ${VARIABLE}, like `secret`
     secret: str | None
@@ -22,10 +24,12 @@ class Webhook(NamedTuple):
 
     @property
     def consumer(self) -> str:
+        """Its name as a consumer of the outbox."""
         return f"webhook {self.name}"
 
 
 def by_name(conn: Connection) -> dict[str, Webhook]:
+    """Return all webhooks, by name."""
     rows = conn.execute(select(webhooks).order_by(webhooks.c.name))
     return {
         row.name: Webhook(*row)._replace(events=_split(row.events), sources=_split(row.sources))
@@ -34,13 +38,14 @@ def by_name(conn: Connection) -> dict[str, Webhook]:
 
 
 def save(conn: Connection, hook: Webhook) -> None:
-    """One of that name keeps its place in the outbox."""
+    """Add or replace a webhook. One that is replaced keeps its position in the outbox."""
     lists = {"events": _SEPARATOR.join(hook.events), "sources": _SEPARATOR.join(hook.sources)}
     insert_or_replace(conn, webhooks, [hook._asdict() | lists])
     consumers.create(conn, hook.consumer)
 
 
 def remove(conn: Connection, hook: Webhook) -> None:
+    """Delete a webhook, and its position in the outbox."""
     conn.execute(delete(webhooks).where(webhooks.c.name == hook.name))
     consumers.remove(conn, hook.consumer)
 

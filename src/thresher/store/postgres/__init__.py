@@ -1,1 +1,1 @@
-"""What only PostgreSQL needs: its addresses, connection poolers and grants."""
+"""What only PostgreSQL needs: connection strings, poolers, grants, catalogs and statistics."""

@@ -1,4 +1,4 @@
-"""What PostgreSQL knows of thresher's views, and of what stands around them."""
+"""Ask PostgreSQL's catalogs about thresher's views, and about what users have built on them."""
 
 from typing import NamedTuple
 
@@ -75,33 +75,36 @@ class Dependent(NamedTuple):
 
 
 def own_views(conn: Connection) -> set[str]:
-    """Those that still stand. A user may have dropped one, and given its name to something else."""
+    """Return the names of thresher's views. A user may have dropped one, and reused its name."""
     return set(conn.scalars(_OWN_VIEWS))
 
 
 def taken_names(conn: Connection) -> list[str]:
+    """Return the names that a new view cannot have."""
     return list(conn.scalars(_TAKEN))
 
 
 def column_types(conn: Connection, name: str) -> dict[str, str]:
+    """Return a view's columns in order, each with the name of its type."""
     return {row.attname: row.typname for row in conn.execute(_COLUMNS, {"name": name})}
 
 
 def dependents(conn: Connection, name: str) -> list[Dependent]:
+    """Return the views that read this one."""
     return [Dependent(*row) for row in conn.execute(_DEPENDENTS, {"name": name})]
 
 
 def options(conn: Connection, quoted: str) -> str | None:
-    """As they are written after WITH."""
+    """Return a view's options as they are written after WITH, or None."""
     found: str | None = conn.scalar(_OPTIONS, {"name": quoted})
     return found
 
 
 def triggers_and_rules(conn: Connection, name: str) -> list[str]:
-    """The statements that make them."""
+    """Return the statements that create a view's triggers and rules."""
     return list(conn.scalars(_TRIGGERS_AND_RULES, {"name": name}))
 
 
 def copy_statements(conn: Connection, old: str, new: str) -> list[str]:
-    """The statements that give one view the owner, options, grants and comments of another."""
+    """Return the statements that give a new view the old one's owner, options, grants and comments."""
     return list(conn.scalars(_COPY_STATEMENTS, {"old": old, "new": new}))

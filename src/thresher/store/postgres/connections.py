@@ -1,8 +1,8 @@
-"""Open connections to PostgreSQL, directly or through a pooler such as PgBouncer.
+"""Connect to PostgreSQL: read a connection string as libpq does, and detect a pooler.
 
-A pooler may give each transaction another session of the server. So nothing in thresher may
-outlast a transaction: settings are local, advisory locks end with it, and no cursor is held.
-Prepared statements and LISTEN do outlast it, and are used only on a direct connection.
+A pooler such as PgBouncer may give each transaction another session of the server. So nothing in
+thresher may outlast a transaction: settings are local, advisory locks end with it, and no cursor is
+held. Prepared statements and LISTEN do outlast it, and are used only on a direct connection.
 """
 
 import re
@@ -25,29 +25,6 @@ _DEFAULTS: dict[str, Any] = {
 _IS_POOLED = "is pooled"
 
 
-def driver_arguments(url: URL, name: str) -> dict[str, Any]:
-    """The driver's arguments, but for the host, the database and the login."""
-    defaults = dict(_DEFAULTS)
-    if "," in (url.host or "") and not external("PGTARGETSESSIONATTRS"):
-        defaults["target_session_attrs"] = "read-write"  # libpq would settle for a standby
-    return {**defaults, **url.query, "application_name": name}
-
-
-def detect_pooler(connection: Any, record: Any) -> None:
-    """Find out whether a new connection goes through a pooler, and if so prepare no statement."""
-    connection.autocommit = True
-    (process,) = connection.execute("SELECT pg_backend_pid()").fetchone()
-    connection.autocommit = False
-    # A pooler makes up the process id that it greets with, as it has no one process to name.
-    record.info[_IS_POOLED] = process != connection.info.backend_pid
-    if record.info[_IS_POOLED]:
-        connection.prepare_threshold = None
-
-
-def is_pooled(conn: Connection) -> bool:
-    return bool(conn.info.get(_IS_POOLED))
-
-
 _SCHEME = re.compile(r"(jdbc:)?postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 _KEYWORD = re.compile(r"\w+\s*=")
 _START_OF_QUERY = re.compile(r"\?(?=\w{3,}=)|\?$")
@@ -62,12 +39,15 @@ _FORM = (
 
 
 def is_postgres(written: str) -> bool:
-    """Whether this is meant as a PostgreSQL URL, or as libpq's `host=… dbname=…`."""
+    """Return True if this is meant as a PostgreSQL URL, or as libpq's `host=… dbname=…`."""
     return bool(_SCHEME.match(written) or _KEYWORD.match(written))
 
 
 def parse_url(written: str) -> URL:
-    """Turn it into a URL whose `host` may list several, and whose query has all other settings."""
+    """Parse a connection string, also as hosted services write it.
+
+    The URL's `host` may list several, and its query has all other parameters.
+    """
     import_extra("psycopg", "postgres", "PostgreSQL")
     from psycopg import ProgrammingError
     from psycopg.conninfo import conninfo_to_dict
@@ -130,3 +110,27 @@ def _check_place(settings: dict[str, str]) -> None:
     for host in settings.get("host", "").split(","):
         if not host.startswith(("/", "@")):
             host.encode("idna")
+
+
+def driver_arguments(url: URL, name: str) -> dict[str, Any]:
+    """Return the driver's arguments, but for the host, the database and the login."""
+    defaults = dict(_DEFAULTS)
+    if "," in (url.host or "") and not external("PGTARGETSESSIONATTRS"):
+        defaults["target_session_attrs"] = "read-write"  # libpq would settle for a standby
+    return {**defaults, **url.query, "application_name": name}
+
+
+def detect_pooler(connection: Any, record: Any) -> None:
+    """Find out whether a new connection goes through a pooler, and if so prepare no statement."""
+    connection.autocommit = True
+    (process,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+    connection.autocommit = False
+    # A pooler makes up the process id that it greets with, as it has no one process to name.
+    record.info[_IS_POOLED] = process != connection.info.backend_pid
+    if record.info[_IS_POOLED]:
+        connection.prepare_threshold = None
+
+
+def is_pooled(conn: Connection) -> bool:
+    """Return True if the connection goes through a pooler."""
+    return bool(conn.info.get(_IS_POOLED))

@@ -58,41 +58,42 @@ class Grant(NamedTuple):
 
 
 def all_grants(conn: Connection) -> list[Grant]:
+    """Return the grants on thresher's tables, sequences and views. SQLite has none."""
     if conn.dialect.name == "sqlite":
         return []
     return _on(conn, [*metadata.tables, VERSION_TABLE, *catalog.own_views(conn)])
 
 
 def unasked(grants: list[Grant]) -> list[Grant]:
-    """Those that came by default or wholesale, and that we can revoke.
+    """Return the grants that came by default or wholesale, and that we can revoke.
 
     PostgreSQL does not record how a grant came about, so it is judged by two signs.
     """
-    on_tables = {one.role for one in grants if not one.is_on_a_view}
+    on_tables = {grant.role for grant in grants if not grant.is_on_a_view}
 
     def is_unasked(grant: Grant) -> bool:
         # A role that was given a view on purpose was not given the tables behind it.
         signs = (grant.role_has_defaults, grant.role in on_tables and not grant.role_is_in_use)
         return all(signs) if grant.is_on_a_view and grant.only_reads else any(signs)
 
-    return [one for one in grants if one.is_ours_to_revoke and is_unasked(one)]
+    return [grant for grant in grants if grant.is_ours_to_revoke and is_unasked(grant)]
 
 
 def revoke_unasked(conn: Connection) -> None:
-    """For the end of any transaction that makes tables."""
+    """Revoke the `unasked` grants. Call it at the end of any transaction that makes tables."""
     _revoke(conn, unasked(all_grants(conn)))
 
 
 def revoke_all(conn: Connection, view: str) -> None:
-    """Leave a new view to its owner alone."""
+    """Revoke every grant on a new view, which leaves it to its owner."""
     _revoke(conn, _on(conn, [view]))
 
 
 def revocations(grants: list[Grant]) -> dict[str, str]:
-    """By role, the statement that takes them back."""
+    """Return, for each role, the statement that revokes its grants."""
     relations: dict[str, list[str]] = {}
-    for one in grants:
-        relations.setdefault(one.role, []).append(one.relation)
+    for grant in grants:
+        relations.setdefault(grant.role, []).append(grant.relation)
     return {
         role: f"REVOKE ALL ON {', '.join(names)} FROM {role} CASCADE"
         for role, names in relations.items()

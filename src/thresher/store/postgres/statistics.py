@@ -21,7 +21,7 @@ _OF_THE_DRAFT = "thresher_published_pages (source_id, page, since, until)"
 
 
 def refresh_for_crawl(database: Database, run_id: int) -> None:
-    """Once for each doubling of the run, however often and wherever its frontier runs empty."""
+    """Analyze the tables that a large run fills, once for each doubling of its size."""
     if size := _size_if_large(database, run_id):
         mark = f"{run_id} {size.bit_length()}"
         with suppress(DatabaseAway), database.write() as conn:
@@ -31,6 +31,7 @@ def refresh_for_crawl(database: Database, run_id: int) -> None:
 
 
 def refresh_for_draft(database: Database, run_id: int) -> None:
+    """Analyze the published pages, once a large run's draft has added its own."""
     if _size_if_large(database, run_id):
         with suppress(DatabaseAway), database.write() as conn:
             _analyze(conn, _OF_THE_DRAFT)

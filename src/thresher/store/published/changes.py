@@ -16,6 +16,8 @@ ROUNDING = 1e-6
 
 
 class Publication(NamedTuple):
+    """A visible publication, with the revision of the source that made it."""
+
     id: int
     source_id: int
     run_id: int
@@ -25,13 +27,15 @@ class Publication(NamedTuple):
 
 
 class RecordSelection(NamedTuple):
-    """Which are meant. Without `ids`, all in those tables."""
+    """Some records of some tables. Without `ids`, all records of those tables."""
 
     tables: Collection[str]
     ids: Collection[bytes] | None = None
 
 
 class VersionChange(NamedTuple):
+    """The versions on either side of one change to a record."""
+
     table: str
     ended: Version | None
     begun: Version | None
@@ -53,11 +57,12 @@ def _first(conn: Connection, query: Any) -> Publication | None:
 
 
 def publication(conn: Connection, source_id: int, publication_id: int) -> Publication | None:
-    """None unless it is visible, as with all that follow."""
+    """Return a source's publication by its id, or None unless it is visible."""
     return _first(conn, _publications(source_id).where(publications.c.id == publication_id))
 
 
 def visible_at(conn: Connection, source_id: int, at: float) -> Publication | None:
+    """Return the publication that readers saw at that time, or None."""
     by_then = _publications(source_id).where(publications.c.published_at < at + ROUNDING)
     return _first(conn, by_then.order_by(publications.c.id.desc()))
 
@@ -70,7 +75,7 @@ def publications_changing(
     run_id: int | None = None,
     after: float | None = None,
 ) -> list[Publication]:
-    """The publications that changed any of these records, oldest first."""
+    """Return the publications that changed any of these records, oldest first."""
     tests = (_begun(publications.c.id), _removed(publications.c.id))
     among = _among(source_id, records)
     begins, removes = (exists().where(*test, *among) for test in tests)
@@ -83,20 +88,22 @@ def publications_changing(
 
 
 def knows_run(conn: Connection, source_id: int, run_id: int) -> bool:
+    """Return True if the run is the source's own, or has fed it as a shared table."""
     ran = exists().where(runs.c.id == run_id, runs.c.source_id == source_id)
     fed = exists().where(publications.c.run_id == run_id, publications.c.source_id == source_id)
     return bool(conn.scalar(select(ran | fed)))
 
 
 def all_tables(conn: Connection, source_id: int) -> dict[str, Table]:
-    """All that were ever published, each in one of the shapes that it had."""
-    return {one.name: one for one in all_table_shapes(conn, source_id)}
+    """Return every table that the source ever published, each in one of the shapes that it had."""
+    return {table.name: table for table in all_table_shapes(conn, source_id)}
 
 
 def all_table_shapes(conn: Connection, source_id: int) -> list[Table]:
+    """Return each shape that any of the source's tables was published in."""
     query = _publications(source_id).with_only_columns(publications.c.tables).distinct()
     stored = sorted(conn.scalars(query))
-    return [one for text in stored for one in msgspec.json.decode(text, type=list[Table])]
+    return [table for text in stored for table in msgspec.json.decode(text, type=list[Table])]
 
 
 def _begun(publication_id: Any) -> tuple[Any, ...]:
@@ -120,32 +127,35 @@ def _columns(table: Any, prefix: str) -> list[Any]:
 
 
 def version_changes(
-    conn: Connection, one: Publication, records: RecordSelection
+    conn: Connection, publication: Publication, records: RecordSelection
 ) -> Iterator[VersionChange]:
-    """The versions on either side of each change, by table and record."""
+    """Yield a publication's changes to these records, by table and record."""
     old, size = versions.alias("old"), len(Version._fields)
     same = [old.c[name] == versions.c[name] for name in ("source_id", "table_name", "record_id")]
-    place = (versions.c.table_name.label("in_table"), versions.c.record_id.label("of_record"))
-    among = _among(one.source_id, records)
+    order = (versions.c.table_name.label("in_table"), versions.c.record_id.label("of_record"))
+    among = _among(publication.source_id, records)
     begun = (
-        select(*place, *_columns(old, "old_"), *_columns(versions, "new_"), old.c.evidence)
-        .outerjoin_from(versions, old, same[0] & same[1] & same[2] & (old.c.until == one.id))
-        .where(*_begun(one.id), *among)
+        select(*order, *_columns(old, "old_"), *_columns(versions, "new_"), old.c.evidence)
+        .outerjoin_from(
+            versions, old, same[0] & same[1] & same[2] & (old.c.until == publication.id)
+        )
+        .where(*_begun(publication.id), *among)
     )
     nothing = [null().label(f"new_{name}") for name in Version._fields]
-    removed = select(*place, *_columns(versions, "old_"), *nothing, versions.c.evidence)
-    removed = removed.where(*_removed(one.id), *among)
+    removed = select(*order, *_columns(versions, "old_"), *nothing, versions.c.evidence)
+    removed = removed.where(*_removed(publication.id), *among)
     for row in stream(conn, union_all(begun, removed).order_by("in_table", "of_record")):
         sides = (row[2 : 2 + size], row[2 + size : -1])
         before, after = (None if side[0] is None else Version(*side) for side in sides)
         yield VersionChange(row[0], before, after, row[-1])
 
 
-def ended_by(conn: Connection, one: Publication, table: str) -> Iterator[Version]:
+def ended_by(conn: Connection, publication: Publication, table: str) -> Iterator[Version]:
+    """Yield the versions of a table that a publication replaced or removed."""
     query = select(*_columns(versions, "")).where(
-        versions.c.source_id == one.source_id,
+        versions.c.source_id == publication.source_id,
         versions.c.table_name == table,
-        versions.c.until == one.id,
+        versions.c.until == publication.id,
     )
     return map(Version._make, stream(conn, query))
 
@@ -153,7 +163,7 @@ def ended_by(conn: Connection, one: Publication, table: str) -> Iterator[Version
 def last_version(
     conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
 ) -> tuple[Version, bool] | None:
-    """A record's newest version as of that publication, and whether it still stood."""
+    """Return a record's newest version as of a publication, and whether it was still current."""
     query = select(*_columns(versions, ""), versions.c.until).where(
         *_among(source_id, RecordSelection([table], [record_id])), versions.c.since <= publication
     )

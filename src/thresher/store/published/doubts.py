@@ -1,4 +1,4 @@
-"""Which rows of a publication are kept in doubt, and on what evidence it removed others."""
+"""Store which gaps keep a publication's rows in doubt, and on what evidence it removed others."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -12,11 +12,14 @@ from thresher.store.schema import NO_LOOK, doubts, jobs, parts, published_pages,
 
 
 class Doubt(NamedTuple):
+    """A gap, and how many stale rows it keeps."""
+
     gap: Gap
     rows: int
 
 
 def save(conn: Connection, source_id: int, publication: int, kept: Mapping[bytes, Gap]) -> None:
+    """Store the gap that keeps each of these extractions in a publication."""
     shared = {"publication": publication, "source_id": source_id}
     for some in batches(kept.items()):
         found = [
@@ -27,7 +30,7 @@ def save(conn: Connection, source_id: int, publication: int, kept: Mapping[bytes
 
 
 def carry_over(conn: Connection, run: Run, before: int, publication: int) -> None:
-    """Doubts about what still stands last until a run reads the page that they are about."""
+    """Copy the earlier publication's doubts about pages that remain, and that the run did not read."""
     page, new = published_pages, doubts.alias("new")
     stands = select(page.c.extraction_id).where(
         page.c.source_id == run.source_id, page.c.until.is_(None)
@@ -41,6 +44,7 @@ def carry_over(conn: Connection, run: Run, before: int, publication: int) -> Non
 
 
 def restore(conn: Connection, target: int, publication: int) -> None:
+    """Give a rollback's publication the doubts of the one that it returns to."""
     _copy(conn, target, publication)
 
 
@@ -52,13 +56,13 @@ def _copy(conn: Connection, origin: int, publication: int, *conditions: Any) -> 
 
 
 def of_publication(conn: Connection, publication: int) -> dict[bytes, Gap]:
-    """By the extraction that each keeps."""
+    """Return a publication's gaps, by the id of the extraction that each keeps."""
     found = conn.execute(select(doubts).where(doubts.c.publication == publication))
     return {row.extraction_id: Gap(Cause(row.cause), row.url, row.page) for row in found}
 
 
 def _stale_records(source_id: int, publication: int) -> Any:
-    """Each stale record, with the gaps that keep it."""
+    """Query a publication's stale records, grouped by the gap that keeps them."""
     same = (versions.c.table_name == parts.c.table_name, versions.c.record_id == parts.c.record_id)
     stands = versions.c.until.is_(None) | (versions.c.until > publication)
     return (
@@ -73,7 +77,7 @@ def _stale_records(source_id: int, publication: int) -> Any:
 
 
 def with_row_counts(conn: Connection, source_id: int, publication: int) -> list[Doubt]:
-    """The gaps that keep rows, with most rows first."""
+    """Return the gaps that keep stale rows, with most rows first."""
     rows = func.count(parts.c.record_id.distinct())
     query = (
         _stale_records(source_id, publication).add_columns(rows).order_by(rows.desc(), doubts.c.url)
@@ -84,6 +88,7 @@ def with_row_counts(conn: Connection, source_id: int, publication: int) -> list[
 def about_record(
     conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
 ) -> list[Gap]:
+    """Return the gaps that keep one stale record."""
     own = (parts.c.table_name == table, parts.c.record_id == record_id)
     found = conn.execute(_stale_records(source_id, publication).where(*own).order_by(doubts.c.url))
     return [Gap(Cause(cause), url, page) for cause, url, page in found]
@@ -95,7 +100,10 @@ def explain_removals(
     publication: int,
     removals: Collection[tuple[str, bytes, RemovalEvidence]],
 ) -> None:
-    """Each is a table, the id of a record that the publication may have removed, and why."""
+    """Store the evidence for each of these records, if the publication did remove it.
+
+    Each removal is a table, a record's id, and the evidence.
+    """
     ended = update(versions).where(
         versions.c.source_id == source_id,
         versions.c.table_name == bindparam("in_table"),

@@ -1,4 +1,4 @@
-"""The extractions that a record's old and new values came from."""
+"""Read back the extractions, parts and links that published records came from."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from thresher.store.schema import (
 
 
 class ExtractionOutline(NamedTuple):
-    """The outline of an extraction."""
+    """An extraction without its links and dead letters, and with its capture."""
 
     id: bytes
     page_kind: str
@@ -38,9 +38,39 @@ class ExtractionOutline(NamedTuple):
 
 
 class ReplacedPart(NamedTuple):
+    """A valid row of a page that a draft replaces."""
+
     record_id: bytes
     extraction_id: bytes
     data: str
+
+
+class StoredExtraction(NamedTuple):
+    """An extraction's whole reading, and where it came from."""
+
+    reading: Reading
+    run_id: int
+    capture_id: bytes
+    page_kind: str
+    url: str
+    fetched_at: float
+
+
+class StoredPart(NamedTuple):
+    """One row that an extraction gave."""
+
+    extraction_id: bytes
+    table: str
+    record_id: bytes | None
+    key: str | None
+    data: str | None  # None for a rejected row
+
+
+class Origin(NamedTuple):
+    """The capture and the run that an extraction came from."""
+
+    capture_id: bytes
+    run_id: int
 
 
 _OUTLINE = (
@@ -52,7 +82,7 @@ _OUTLINE = (
     "fetched_at",
     "row_count",
 )
-_BY_ID = (
+_OUTLINE_BY_ID = (
     select(
         *(extractions.c[name] for name in _OUTLINE), extractions.c.capture_id.label("own_capture")
     )
@@ -64,8 +94,28 @@ _BY_ID = (
 )
 
 
+_PART = select(
+    parts.c.extraction_id, parts.c.table_name, parts.c.record_id, parts.c.key, parts.c.data
+)
+
+
+def find(conn: Connection, id: bytes | None) -> StoredExtraction | None:
+    """Return an extraction, or None if gc has deleted it."""
+    row = conn.execute(select(*rows.READING_COLUMNS).where(extractions.c.id == id)).first()
+    return _stored(row) if row else None
+
+
+def _stored(row: Any) -> StoredExtraction:
+    reading = rows.to_reading(row)
+    assert reading is not None
+    return StoredExtraction(
+        reading, *(getattr(row, f"reading_{name}") for name in StoredExtraction._fields[1:])
+    )
+
+
 def outline(conn: Connection, id: bytes) -> ExtractionOutline | None:
-    row = conn.execute(_BY_ID, {"id": id}).first()
+    """Return an extraction's outline, or None if gc has deleted it."""
+    row = conn.execute(_OUTLINE_BY_ID, {"id": id}).first()
     return (
         ExtractionOutline._make((*row[: len(_OUTLINE) + 2], rows.to_capture(row))) if row else None
     )
@@ -113,48 +163,12 @@ def listings(conn: Connection, source_id: int, kinds: Collection[str]) -> list[b
 
 def links_of(conn: Connection, id: bytes) -> list[Link]:
     """Return the links of an extraction, or none if it has been pruned."""
-    query = select(*rows.READING_COLUMNS).where(extractions.c.id == id)
-    row = conn.execute(query).first()
-    reading = rows.to_reading(row) if row else None
-    return list(reading.links) if reading else []
-
-
-class StoredExtraction(NamedTuple):
-    reading: Reading
-    run_id: int
-    capture_id: bytes
-    page_kind: str
-    url: str
-    fetched_at: float
-
-
-class StoredPart(NamedTuple):
-    extraction_id: bytes
-    table: str
-    record_id: bytes | None
-    key: str | None
-    data: str | None  # None for a rejected row
-
-
-_PART = select(
-    parts.c.extraction_id, parts.c.table_name, parts.c.record_id, parts.c.key, parts.c.data
-)
-
-
-def _stored(row: Any) -> StoredExtraction:
-    reading = rows.to_reading(row)
-    assert reading is not None
-    return StoredExtraction(
-        reading, *(getattr(row, f"reading_{name}") for name in StoredExtraction._fields[1:])
-    )
-
-
-def find(conn: Connection, id: bytes | None) -> StoredExtraction | None:
-    row = conn.execute(select(*rows.READING_COLUMNS).where(extractions.c.id == id)).first()
-    return _stored(row) if row else None
+    stored = find(conn, id)
+    return list(stored.reading.links) if stored else []
 
 
 def parts_of(conn: Connection, id: bytes, most: int | None = None) -> Iterator[StoredPart]:
+    """Yield an extraction's rows in the page's order, rejected ones too."""
     query = _PART.where(parts.c.extraction_id == id).order_by(parts.c.number).limit(most)
     return map(StoredPart._make, stream(conn, query))
 
@@ -171,6 +185,7 @@ def _published(source_id: int, publication: int) -> Any:
 def published_for_page(
     conn: Connection, source_id: int, publication: int, page: bytes
 ) -> list[bytes]:
+    """Return the ids of a page's extractions in a publication, oldest first."""
     query = _published(source_id, publication).where(published_pages.c.page == page)
     return list(conn.scalars(query.order_by(published_pages.c.since)))
 
@@ -178,7 +193,7 @@ def published_for_page(
 def parts_of_record(
     conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
 ) -> list[StoredPart]:
-    """The valid rows that a record stood on in that publication."""
+    """Return the valid rows that a record stood on in a publication."""
     query = _PART.where(parts.c.extraction_id.in_(_published(source_id, publication)))
     query = query.where(parts.c.table_name == table, parts.c.record_id == record_id)
     found = conn.execute(query.where(parts.c.data.is_not(None)).order_by(parts.c.number))
@@ -193,9 +208,10 @@ def with_links(
     *,
     latest_too: bool = False,
 ) -> Iterator[StoredExtraction]:
-    """The publication's pages whose links hold all these words, which is quicker than decoding.
+    """Yield a publication's extractions whose packed links hold all these words.
 
-    `latest_too` adds each page as it was last read, published or not.
+    That is quicker than decoding the links. `latest_too` adds each page as it was last read,
+    published or not.
     """
     ids = _published(source_id, publication)
     if latest_too:
@@ -207,12 +223,8 @@ def with_links(
             yield _stored(row)
 
 
-class Origin(NamedTuple):
-    capture_id: bytes
-    run_id: int
-
-
 def origins(conn: Connection, ids: Collection[bytes]) -> dict[bytes, Origin]:
+    """Return the origin of each of these extractions that still exists, by its id."""
     query = select(extractions.c.id, extractions.c.capture_id, extractions.c.run_id)
     found = conn.execute(query.where(extractions.c.id.in_(list(ids))))
     return {id: Origin(capture_id, run_id) for id, capture_id, run_id in found}

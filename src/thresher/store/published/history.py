@@ -1,6 +1,6 @@
-"""Publications, and the versions written under them.
+"""Write publications, the pages that they stand on, and the versions of their records.
 
-A publication's rows are written in batches and are invisible until the source points at it.
+A publication's rows are written in batches, and are invisible until the source points at it.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -41,11 +41,13 @@ from thresher.store.schema import (
     versions,
 )
 
-# A job whose extraction, if it has one, a publication takes.
+# The jobs whose extraction, if they have one, a publication takes.
 _IS_PUBLISHABLE = NO_LOOK & func.coalesce(jobs.c.gap, "").not_in(WITHHOLDING)
 
 
 class Version(NamedTuple):
+    """A record's values from the publication `since` on."""
+
     record_id: bytes
     since: int
     change: str | None
@@ -59,6 +61,8 @@ class Version(NamedTuple):
 
 
 class StagedPart(NamedTuple):
+    """One page's contribution to a record, with what the merge must know of that page."""
+
     record_id: bytes
     key: str
     data: str | None
@@ -77,11 +81,13 @@ class StagedPart(NamedTuple):
 
 
 def begin(conn: Connection, run: Run, tables: Sequence[Table]) -> int:
+    """Create a run's publication, which is invisible as yet, and return its id."""
     values = {"source_id": run.source_id, "run_id": run.id, "tables": jsontext.dumps(tables)}
     return int(conn.execute(insert(publications).returning(publications.c.id), values).scalar_one())
 
 
 def make_visible(conn: Connection, source_id: int, publication: int) -> None:
+    """Point the source at the publication, so that readers see all its rows at once."""
     conn.execute(
         update(publications).where(publications.c.id == publication).values(published_at=now(conn))
     )
@@ -89,6 +95,7 @@ def make_visible(conn: Connection, source_id: int, publication: int) -> None:
 
 
 def undo_unfinished(conn: Connection, source_id: int) -> None:
+    """Remove all that a source's publications wrote without becoming visible."""
     unfinished = (publications.c.source_id == source_id, publications.c.published_at.is_(None))
     for publication in conn.scalars(select(publications.c.id).where(*unfinished)).all():
         for table in (versions, published_pages):
@@ -101,11 +108,13 @@ def undo_unfinished(conn: Connection, source_id: int) -> None:
 
 
 def tables_of(conn: Connection, publication: int) -> dict[str, Table]:
+    """Return a publication's tables, by name."""
     stored = conn.scalar(select(publications.c.tables).where(publications.c.id == publication))
     return {table.name: table for table in msgspec.json.decode(stored or "[]", type=list[Table])}
 
 
 def watermark_of(conn: Connection, publication: int) -> str | None:
+    """Return the watermark that was stored with a publication, or None."""
     found: str | None = conn.scalar(
         select(publications.c.watermark).where(publications.c.id == publication)
     )
@@ -113,6 +122,7 @@ def watermark_of(conn: Connection, publication: int) -> str | None:
 
 
 def baseline_of(conn: Connection, publication: int) -> str | None:
+    """Return the baseline that was stored with a publication for later checks, or None."""
     found: str | None = conn.scalar(
         select(publications.c.baseline).where(publications.c.id == publication)
     )
@@ -120,6 +130,7 @@ def baseline_of(conn: Connection, publication: int) -> str | None:
 
 
 def annotate(conn: Connection, publication: int, **values: object) -> None:
+    """Set columns of a publication's row."""
     conn.execute(update(publications).where(publications.c.id == publication).values(**values))
 
 
@@ -179,7 +190,7 @@ def adopt_pages(
         is_taken,
         ~exists().where(*current, old.c.page == jobs.c.page, same_job, same_extraction),
     )
-    names = ["source_id", "since", "is_look", *(one.name for one in columns)]
+    names = ["source_id", "since", "is_look", *(column.name for column in columns)]
     adopt = insert(old).from_select(names, staged)
     for ending in (replaced, overtaken):
         ended = conn.execute(update(old).where(*current, ending).values(until=publication))
@@ -188,7 +199,7 @@ def adopt_pages(
 
 
 def _last_full(conn: Connection, source_id: int) -> int:
-    """The newest publication of a full run or a replay."""
+    """Return the id of the newest publication of a full run or a replay, or 0."""
     query = select(func.max(publications.c.id)).join(runs, runs.c.id == publications.c.run_id)
     is_small = is_of_kind("limit", "url", "retry", "discover")
     return conn.scalar(query.where(publications.c.source_id == source_id, ~is_small)) or 0
@@ -202,7 +213,7 @@ def _superseded(page: Any) -> Any:
 
 
 def staged_parts(conn: Connection, run: Run, table: str, draft: int) -> Iterator[StagedPart]:
-    """Every part that the table now stands on, in the order of its records."""
+    """Yield every part that the draft's table stands on, in the order of its records."""
     page = published_pages
     in_run = exists().where(
         jobs.c.run_id == run.id,
@@ -231,7 +242,7 @@ def staged_parts(conn: Connection, run: Run, table: str, draft: int) -> Iterator
 
 
 def visible(conn: Connection, source_id: int, table: str, publication: int) -> Iterator[Version]:
-    """The table as that publication left it, in the order of its records."""
+    """Yield a table's versions as that publication left it, in the order of its records."""
     query = (
         select(*(versions.c[name] for name in Version._fields))
         .where(versions.c.source_id == source_id, versions.c.table_name == table)
@@ -255,7 +266,7 @@ def write(
     begun: Sequence[Version],
     removed: Collection[bytes] = (),
 ) -> None:
-    """`removed` has the ids of the records that end for good."""
+    """End some versions and begin others. `removed` has the ids of the records that end for good."""
 
     def key(old: Version) -> dict[str, Any]:
         values = (source_id, table, old.record_id, old.since)

@@ -1,4 +1,4 @@
-"""The feeders' records, each with the shared record that it belongs to."""
+"""The members of a shared table: each feeder's record, and the shared record that it belongs to."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,6 +26,8 @@ ORDERS = ("forwards", "backwards", "by_word")
 
 
 class Member(NamedTuple):
+    """A feeder's record, with the identity by which it is matched."""
+
     record_id: bytes
     since: int
     value: str | None
@@ -41,7 +43,7 @@ class Member(NamedTuple):
 
 
 class Contribution(NamedTuple):
-    """One feeder's word on a shared record."""
+    """One feeder's version of a shared record."""
 
     group_id: bytes
     group_key: str
@@ -63,12 +65,13 @@ _GROUP_KEY = func.coalesce(members.c.merged_into, members.c.identity)
 
 
 def of_feeder(conn: Connection, shared_id: int, source_id: int) -> Iterator[Member]:
-    """In the order of the feeder's records."""
+    """Yield a feeder's members, in the order of its records."""
     query = select(*_MEMBER).where(*_of(shared_id, source_id)).order_by(members.c.record_id)
     return map(Member._make, stream(conn, query))
 
 
 def feeder_ids(conn: Connection, shared_id: int) -> set[int]:
+    """Return the ids of the sources that have members in the shared table."""
     query = select(members.c.source_id).where(members.c.shared_id == shared_id)
     return set(conn.scalars(query.distinct()))
 
@@ -76,8 +79,11 @@ def feeder_ids(conn: Connection, shared_id: int) -> set[int]:
 def write(
     conn: Connection, shared_id: int, source_id: int, put: Sequence[Member], gone: Sequence[bytes]
 ) -> None:
-    one = delete(members).where(*_of(shared_id, source_id), members.c.record_id == bindparam("id"))
-    execute_many(conn, one, [{"id": id} for id in gone])
+    """Store some of a feeder's members, and delete those of the records that are `gone`."""
+    statement = delete(members).where(
+        *_of(shared_id, source_id), members.c.record_id == bindparam("id")
+    )
+    execute_many(conn, statement, [{"id": id} for id in gone])
     owners = {"shared_id": shared_id, "source_id": source_id}
     insert_or_replace(conn, members, [member._asdict() | owners for member in put])
 
@@ -85,7 +91,7 @@ def write(
 def duplicates_in_source(
     conn: Connection, shared_id: int, source_id: int, table: str
 ) -> Iterator[tuple[Member, str]]:
-    """Those known by a value that another record of their source had no later, and their keys."""
+    """Yield each member known by a value that another of its source had no later, with its key."""
     # Grouped, since a value that thousands share would make a search for each one quadratic.
     repeated = (
         select(members.c.value_id, func.min(members.c.valued_at).label("first"))
@@ -113,6 +119,7 @@ def duplicates_in_source(
 def sources_of(
     conn: Connection, shared_id: int, identities: Collection[str]
 ) -> dict[str, set[int]]:
+    """Return, for each identity, the ids of the sources that have it."""
     found: dict[str, set[int]] = {identity: set() for identity in identities}
     query = select(members.c.identity, members.c.source_id).where(members.c.shared_id == shared_id)
     for ids in batches([record_id(identity) for identity in identities]):
@@ -122,7 +129,7 @@ def sources_of(
 
 
 def merge_identities(conn: Connection, shared_id: int, into: Mapping[str, str]) -> None:
-    """These identities join others, and all the rest stand alone."""
+    """Merge each identity into the one that it maps to, and undo all other merges."""
     own = update(members).where(members.c.shared_id == shared_id)
     merged = own.where(members.c.merged_into.is_not(None))
     conn.execute(merged.values(merged_into=None, group_id=members.c.identity_id))
@@ -136,7 +143,10 @@ def merge_identities(conn: Connection, shared_id: int, into: Mapping[str, str]) 
 def contributions(
     conn: Connection, shared_id: int, tables: Mapping[int, str], identity: str | None = None
 ) -> Iterator[Contribution]:
-    """In the order of the shared records. `tables` names each feeder's own."""
+    """Yield the feeders' versions in the order of the shared records.
+
+    `tables` names each feeder's own table, by its id.
+    """
     if not tables:
         return
     query = (
@@ -153,14 +163,15 @@ def contributions(
 
 
 def candidates(conn: Connection, shared_id: int, order: str) -> Iterator[Candidate]:
-    place = members.c[order]
+    """Yield the identities in one of the ORDERS, in which similar values lie close together."""
+    sort_key = members.c[order]
     source_ids = func.aggregate_strings(cast(members.c.source_id, Text), ",")
     columns = (members.c.identity, members.c.value, members.c.merged_into)
     query = (
         select(*columns, source_ids)
-        .where(members.c.shared_id == shared_id, place.is_not(None))
-        .group_by(place, members.c.identity_id, *columns)
-        .order_by(place, members.c.identity_id)
+        .where(members.c.shared_id == shared_id, sort_key.is_not(None))
+        .group_by(sort_key, members.c.identity_id, *columns)
+        .order_by(sort_key, members.c.identity_id)
     )
     for identity, value, merged_into, ids in stream(conn, query):
         sources = frozenset(map(int, ids.split(",")))

@@ -91,12 +91,12 @@ def declarations(conn: Connection, source_id: int | None = None) -> list[Declara
     ]
 
 
-def declare(conn: Connection, one: Declaration) -> None:
+def declare(conn: Connection, declaration: Declaration) -> None:
     """A slow process does not overwrite a newer declaration."""
-    values = {"publication": one.publication, "revision": one.revision}
-    values["feeds"] = jsontext.dumps(one.feeds)
-    statement = upsert(conn.dialect.name, feeders).values(source_id=one.source_id, **values)
-    is_older = feeders.c.publication < one.publication
+    values = {"publication": declaration.publication, "revision": declaration.revision}
+    values["feeds"] = jsontext.dumps(declaration.feeds)
+    statement = upsert(conn.dialect.name, feeders).values(source_id=declaration.source_id, **values)
+    is_older = feeders.c.publication < declaration.publication
     conn.execute(
         statement.on_conflict_do_update(index_elements=["source_id"], set_=values, where=is_older)
     )

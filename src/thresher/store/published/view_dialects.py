@@ -1,4 +1,4 @@
-"""What each kind of database does with views."""
+"""Change an SQL view without breaking what users have built on it, in each kind of database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,41 +13,6 @@ from thresher.model.table import Column, FieldType, Table
 from thresher.store.database import run_as_written
 from thresher.store.postgres import catalog, grants
 
-
-class ViewInUse(Exception):
-    """A change would break what the user has built on a view. The caller must roll it back."""
-
-    def __init__(self, views: list[str], cause: str = "") -> None:
-        theirs = f"your view {' or '.join(views)} depends on it"
-        super().__init__(theirs if views else f"the database refuses ({cause})")
-
-
-class ViewDialect(Protocol):
-    def own(self) -> set[str]:
-        """The names of thresher's views that still stand."""
-
-    def taken(self) -> list[str]:
-        """The names that a new view cannot have."""
-
-    def columns(self, name: str, table: Table) -> list[Column]:
-        """Those that a view has now. Each is the table's own, if that could take its place."""
-
-    def create(self, name: str, definition: str) -> None: ...
-
-    def replace(self, name: str, definition: str) -> None:
-        """Give it any columns, and keep what is attached to it. May raise InUse."""
-
-    def extend(self, name: str, definition: str) -> None:
-        """The same for a definition that starts with its present columns, which breaks nothing."""
-
-    def drop(self, name: str) -> None:
-        """May raise InUse."""
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 _VIEWS = "SELECT name, sql FROM sqlite_master WHERE type = 'view'"
 _IS_OWN = "instr(sql, 'thresher_versions') AND name IN (SELECT name FROM thresher_views)"
 _TRIGGERS = text(
@@ -56,66 +21,8 @@ _TRIGGERS = text(
 _COLUMNS = text("SELECT name FROM pragma_table_info(:name) ORDER BY cid")
 
 
-class SqliteViews:
-    def __init__(self, conn: Connection) -> None:
-        self._conn = conn
-
-    def own(self) -> set[str]:
-        return set(self._conn.scalars(text(f"{_VIEWS} AND {_IS_OWN}")))
-
-    def taken(self) -> list[str]:
-        return list(self._conn.scalars(text("SELECT name FROM sqlite_master")))
-
-    def columns(self, name: str, table: Table) -> list[Column]:
-        wanted = {one.name: one for one in table.columns}
-        return [wanted.get(one, Column(one)) for one in self._column_names(name)]
-
-    def create(self, name: str, definition: str) -> None:
-        run_as_written(self._conn, f"CREATE VIEW {identifier(name)} AS {definition}")
-
-    def replace(self, name: str, definition: str) -> None:
-        with self._breaking_nothing(name):
-            self.extend(name, definition)
-
-    def extend(self, name: str, definition: str) -> None:
-        triggers = self._conn.scalars(_TRIGGERS, {"name": name}).all()
-        run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
-        self.create(name, definition)
-        run_as_written(self._conn, *triggers)
-
-    def drop(self, name: str) -> None:
-        with self._breaking_nothing(name):
-            run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
-
-    def _column_names(self, name: str) -> list[str]:
-        return list(self._conn.scalars(_COLUMNS, {"name": name}))
-
-    @contextmanager
-    def _breaking_nothing(self, name: str) -> Iterator[None]:
-        theirs = self._conn.execute(text(f"{_VIEWS} AND NOT ({_IS_OWN})")).all()
-        working = {view: sql.lower() for view, sql in theirs if self._works(view)}
-        before = self._column_names(name)
-        yield
-        gone = {*map(str.lower, before)} - {*map(str.lower, self._column_names(name))}
-
-        def quotes_one(sql: str) -> bool:
-            # SQLite would take the name of a missing column in double quotes for a string.
-            return name.lower() in sql and any(identifier(column) in sql for column in gone)
-
-        if broken := [
-            one for one, sql in working.items() if quotes_one(sql) or not self._works(one)
-        ]:
-            raise ViewInUse(broken)
-
-    def _works(self, name: str) -> bool:
-        with suppress(OperationalError):
-            run_as_written(self._conn, f"SELECT * FROM {identifier(name)} LIMIT 0")
-            return True
-        return False
-
-
 # A reader's open transaction must not hold up a publication for ever.
-_PATIENCE = "30s"
+_LOCK_TIMEOUT = "30s"
 _FIELD_TYPES: dict[str, FieldType] = {
     "int8": "integer",
     "numeric": "decimal",
@@ -126,7 +33,108 @@ _FIELD_TYPES: dict[str, FieldType] = {
 }
 
 
+class ViewInUse(Exception):
+    """A change would break what the user has built on a view. The caller must roll it back."""
+
+    def __init__(self, views: list[str], cause: str = "") -> None:
+        dependents = f"your view {' or '.join(views)} depends on it"
+        super().__init__(dependents if views else f"the database refuses ({cause})")
+
+
+class ViewDialect(Protocol):
+    """The operations on views that differ between SQLite and PostgreSQL."""
+
+    def own(self) -> set[str]:
+        """Return the names of thresher's views that still exist."""
+
+    def taken(self) -> list[str]:
+        """Return the names that a new view cannot have."""
+
+    def columns(self, name: str, table: Table) -> list[Column]:
+        """Return a view's present columns. Each is the table's own, if that could replace it."""
+
+    def create(self, name: str, definition: str) -> None: ...
+
+    def replace(self, name: str, definition: str) -> None:
+        """Give a view any columns, and keep what is attached to it. May raise ViewInUse."""
+
+    def extend(self, name: str, definition: str) -> None:
+        """Add columns at a view's end, which breaks nothing."""
+
+    def drop(self, name: str) -> None:
+        """Drop a view. May raise ViewInUse."""
+
+
+def identifier(name: str) -> str:
+    """Quote a name for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+class SqliteViews:
+    """Views on SQLite, which would let a change break the user's own views without a word."""
+
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
+
+    def own(self) -> set[str]:
+        return set(self._conn.scalars(text(f"{_VIEWS} AND {_IS_OWN}")))
+
+    def taken(self) -> list[str]:
+        return list(self._conn.scalars(text("SELECT name FROM sqlite_master")))
+
+    def columns(self, name: str, table: Table) -> list[Column]:
+        wanted = {column.name: column for column in table.columns}
+        return [wanted.get(field, Column(field)) for field in self._column_names(name)]
+
+    def create(self, name: str, definition: str) -> None:
+        run_as_written(self._conn, f"CREATE VIEW {identifier(name)} AS {definition}")
+
+    def replace(self, name: str, definition: str) -> None:
+        with self._checking_dependents(name):
+            self.extend(name, definition)
+
+    def extend(self, name: str, definition: str) -> None:
+        triggers = self._conn.scalars(_TRIGGERS, {"name": name}).all()
+        run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
+        self.create(name, definition)
+        run_as_written(self._conn, *triggers)
+
+    def drop(self, name: str) -> None:
+        with self._checking_dependents(name):
+            run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
+
+    def _column_names(self, name: str) -> list[str]:
+        return list(self._conn.scalars(_COLUMNS, {"name": name}))
+
+    @contextmanager
+    def _checking_dependents(self, name: str) -> Iterator[None]:
+        dependents = self._conn.execute(text(f"{_VIEWS} AND NOT ({_IS_OWN})")).all()
+        working = {view: sql.lower() for view, sql in dependents if self._works(view)}
+        before = self._column_names(name)
+        yield
+        gone = {*map(str.lower, before)} - {*map(str.lower, self._column_names(name))}
+
+        def quotes_a_lost_column(sql: str) -> bool:
+            # SQLite would take the name of a missing column in double quotes for a string.
+            return name.lower() in sql and any(identifier(column) in sql for column in gone)
+
+        if broken := [
+            view
+            for view, sql in working.items()
+            if quotes_a_lost_column(sql) or not self._works(view)
+        ]:
+            raise ViewInUse(broken)
+
+    def _works(self, name: str) -> bool:
+        with suppress(OperationalError):
+            run_as_written(self._conn, f"SELECT * FROM {identifier(name)} LIMIT 0")
+            return True
+        return False
+
+
 class PostgresViews:
+    """Views on PostgreSQL, which lets a view gain columns at its end, and change in no other way."""
+
     def __init__(self, conn: Connection) -> None:
         self._conn = conn
 
@@ -137,10 +145,10 @@ class PostgresViews:
         return catalog.taken_names(self._conn)
 
     def columns(self, name: str, table: Table) -> list[Column]:
-        wanted = {one.name: one for one in table.columns}
+        wanted = {column.name: column for column in table.columns}
         return [
-            _as_type(wanted.get(one, Column(one)), _FIELD_TYPES.get(type_, "text"))
-            for one, type_ in catalog.column_types(self._conn, name).items()
+            _as_type(wanted.get(field, Column(field)), _FIELD_TYPES.get(type_, "text"))
+            for field, type_ in catalog.column_types(self._conn, name).items()
         ]
 
     def create(self, name: str, definition: str) -> None:
@@ -148,21 +156,21 @@ class PostgresViews:
         grants.revoke_all(self._conn, name)
 
     def replace(self, name: str, definition: str) -> None:
-        """A new view takes its name, and the user's views are pointed at that."""
+        """Create a new view under the same name, and point the user's views at it."""
         conn, old = self._conn, f"thresher_{uuid4().hex}"
-        with self._changing(name) as theirs:
-            if by_place := [one.name for one in theirs if one.goes_by_place]:
+        with self._changing(name) as dependents:
+            if by_place := [view.name for view in dependents if view.goes_by_place]:
                 raise ViewInUse(by_place)  # they would come to read other columns
             triggers = catalog.triggers_and_rules(conn, name)
             run_as_written(conn, f"ALTER VIEW {identifier(name)} RENAME TO {old}")
             self.create(name, definition)
             run_as_written(conn, *catalog.copy_statements(conn, old, name), *triggers)
-            for one in theirs:
-                self._redefine(one.name, one.definition)
+            for view in dependents:
+                self._redefine(view.name, view.definition)
             run_as_written(conn, f"DROP VIEW {old}")
 
     def extend(self, name: str, definition: str) -> None:
-        with self._patiently():
+        with self._with_lock_timeout():
             self._redefine(identifier(name), definition)
 
     def drop(self, name: str) -> None:
@@ -176,27 +184,27 @@ class PostgresViews:
 
     @contextmanager
     def _changing(self, name: str) -> Iterator[list[catalog.Dependent]]:
-        """Yields the views that read it. Where the change is refused, they are the likely cause."""
-        with self._patiently():
-            theirs = catalog.dependents(self._conn, name)
+        """Yield the views that read this one, and blame them if the change is refused."""
+        with self._with_lock_timeout():
+            dependents = catalog.dependents(self._conn, name)
             try:
-                yield theirs
+                yield dependents
             except OperationalError:
                 raise
             except DBAPIError as error:
                 cause = " ".join(str(error.orig).splitlines()[:2])
-                raise ViewInUse([one.name for one in theirs], cause) from error
+                raise ViewInUse([view.name for view in dependents], cause) from error
 
     @contextmanager
-    def _patiently(self) -> Iterator[None]:
-        """After an error, the caller's rollback undoes the setting."""
-        run_as_written(self._conn, f"SET LOCAL lock_timeout = '{_PATIENCE}'")
+    def _with_lock_timeout(self) -> Iterator[None]:
+        """Limit the wait for locks in the block. After an error, the caller's rollback undoes that."""
+        run_as_written(self._conn, f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
         yield
         run_as_written(self._conn, "SET LOCAL lock_timeout = DEFAULT")
 
 
 def _as_type(column: Column, type_: FieldType) -> Column:
-    """The column itself, if the view shows it as that type."""
+    """Return the column as the view shows it, which is the column itself if the types agree."""
     shown = column.type if column.type in _FIELD_TYPES.values() else "text"
     fits = type_ == ("json" if column.many else shown)
     return column if fits else replace(column, type=type_, many=False)
