@@ -121,7 +121,7 @@ def database_url_of(folder: Path) -> URL:
 
 
 def _create_folder(folder: Path) -> None:
-    """Create the folder with its .gitignore in one step, so that no crash leaves it for git to add."""
+    """Create the folder and its .gitignore in one step, so that no crash leaves it to git."""
     make_folder(folder.parent)
     with disk.temporary_folder(folder.parent) as draft:
         with disk.atomic_write(draft / ".gitignore") as file:

@@ -184,6 +184,7 @@ class S3Settings:
 
     @property
     def has_server_or_keys(self) -> bool:
+        """Whether anything is set but the region."""
         return bool(self.endpoint or self.access_key or self.secret_key or self.profile)
 
 

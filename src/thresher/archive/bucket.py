@@ -58,7 +58,7 @@ class ObjectInfo(NamedTuple):
 
 
 class Bucket:
-    """The objects in one bucket. Any call may raise BucketAway, or FileNotFoundError for an object."""
+    """The objects in one bucket. Calls raise BucketAway, or FileNotFoundError for an object."""
 
     def __init__(self, address: BucketAddress, **labels: str) -> None:
         """Connect on first use. `labels` renames the `bucket` or `region` setting in errors."""

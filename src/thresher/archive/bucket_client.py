@@ -234,7 +234,7 @@ class AwsConfiguration:
 
 
 def _aws_configuration(address: BucketAddress) -> AwsConfiguration:
-    """Return the configuration for an address without keys. It is read once for each environment."""
+    """Return the configuration for an address without keys, read once for each environment."""
     ambient = frozenset(external_with_prefix("AWS_", "HOME").items())
     return _cached_configuration(address.profile, address.region, address.variables, ambient)
 

@@ -151,7 +151,7 @@ class Archive(Storage):
             return None
 
     def cut(self, segment: str, size: int) -> None:
-        """Truncate a segment to its committed size, since other tools read a torn record as whole."""
+        """Truncate a segment to its committed size. Other tools read a torn record as whole."""
         path = (size and self.on_disk(segment)) or self.folder / segment
         with disk.explain_errors(path), suppress(FileNotFoundError):
             if size == 0:

@@ -1,4 +1,4 @@
-"""Verify that a record is just as it was written. Its digest covers the block, but not the fields."""
+"""Verify that a record is as it was written. Its digest covers the block, but not the fields."""
 
 import re
 from collections.abc import Callable

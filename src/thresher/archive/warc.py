@@ -131,7 +131,7 @@ def digest(data: bytes) -> str:
 
 
 def format_digest(sha1_digest: bytes) -> str:
-    """Format a SHA-1 as `sha1:` and base 32. The standard library's takes longer than the hashing."""
+    """Format a SHA-1 as `sha1:` and base 32. `base64` would take longer than the hashing."""
     number = int.from_bytes(sha1_digest)
     return "sha1:" + "".join([_BASE_32_PAIRS[number >> at & 1023] for at in range(150, -1, -10)])
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class DiskDict(Generic[T]):
-    """A disk-backed dict with text keys. A key may have several values, each under its own number."""
+    """A disk-backed dict with text keys. A key may have several values, each under a number."""
 
     def __init__(self, connection: sqlite3.Connection, type_: Any) -> None:
         self._sql, self._decode = connection.execute, msgspec.msgpack.Decoder(type_).decode

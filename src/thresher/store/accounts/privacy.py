@@ -29,7 +29,7 @@ def account_of(conn: Connection, source_id: int) -> str | None:
 
 
 def hidden_from(account: str | None) -> Any:
-    """Return a query for the ids of other accounts' sources. With None, it gives all private ones."""
+    """Return a query for the ids of other accounts' sources, or with None of all private ones."""
     return select(private_sources.c.source_id).where(private_sources.c.account != (account or ""))
 
 

@@ -72,7 +72,7 @@ def first_to_undo(conn: Connection, source_id: int, since: float) -> int:
 
 @dataclass(frozen=True)
 class GcRoots:
-    """The runs, publications and times that keep a source's rows alive. Its methods return queries."""
+    """The runs, publications and times that keep a source's rows. Its methods return queries."""
 
     source_id: int
     since: float  # all that was fetched since then stays

@@ -69,8 +69,7 @@ class DownloadIdleGuard:
 
     @contextmanager
     def held(self) -> Iterator[Callable[[], object]]:
-        """Keep every run from beginning for the block, and yield a check that raises if that
-        lapses.
+        """Keep all runs from beginning in the block, and yield a check that the hold stands.
 
         Raises AlreadyRunning, with the source's name, if such a run has been live since the guard
         was made.
@@ -187,7 +186,7 @@ def prune_ledgers(pruner: Pruner, before: float) -> dict[str, int]:
 
 
 def prune_hosts(pruner: Pruner, before: float, pruned_runs: Collection[int]) -> int:
-    """Delete the hosts that have no lease or queue, and have been idle since then. Return how many."""
+    """Delete the hosts with no lease or queue that were idle since then. Return how many."""
     idle = (hosts.c.owner.is_(None), hosts.c.next_send_at < before)
     query = select(hosts.c.name, queues.c.run_id).outerjoin(queues, queues.c.host == hosts.c.name)
     with pruner.database.read() as conn:

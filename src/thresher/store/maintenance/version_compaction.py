@@ -87,7 +87,7 @@ def _horizon(conn: Connection, source_id: int, since: float) -> int:
 
 
 def _edits(conn: Connection, source_id: int) -> list[int]:
-    """Return the publications that may track other fields than the one before. Their versions stay."""
+    """Return the publications that may track other fields than before. Their versions stay."""
     is_shared = any(table.id == source_id for table in sharing.tables_by_name(conn).values())
     definers = (
         {feeder.source_id for feeder in sharing.declarations(conn)} if is_shared else {source_id}

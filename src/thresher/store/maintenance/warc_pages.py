@@ -1,4 +1,4 @@
-"""Read the pages that a WARC export describes, and give pages the captures that an import brings."""
+"""Read the pages that a WARC export describes, and give pages the captures of an import."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
@@ -84,7 +84,7 @@ def captures_near(conn: Connection, source_id: int, url: str, at: float) -> list
 
 
 def adopt(conn: Connection, run: Run, imported: ImportedCapture, at: float) -> bool:
-    """Make this the page's capture, unless the page has been seen since. Return True if it changed."""
+    """Make this the page's capture, unless it has been seen since. Return True if it changed."""
     page, capture = imported.page, imported.capture
     this = {"the_source": run.source_id, "the_page": page.id}
     old = conn.execute(_PAGE, this).first()

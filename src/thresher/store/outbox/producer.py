@@ -22,7 +22,7 @@ NO_SOURCE = 0  # the `source_id` of an event that is about none
 
 
 def txid(conn: Connection) -> ColumnElement[int] | int:
-    """Return the id of the current transaction, by which the outbox is ordered. On SQLite it is 0."""
+    """Return the current transaction's id, by which the outbox is ordered. On SQLite it is 0."""
     if conn.dialect.name == "sqlite":
         return 0
     return cast(cast(func.pg_current_xact_id(), Text), BigInteger)

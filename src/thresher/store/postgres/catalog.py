@@ -106,5 +106,5 @@ def triggers_and_rules(conn: Connection, name: str) -> list[str]:
 
 
 def copy_statements(conn: Connection, old: str, new: str) -> list[str]:
-    """Return the statements that give a new view the old one's owner, options, grants and comments."""
+    """Return the statements that copy a view's owner, options, grants and comments to another."""
     return list(conn.scalars(_COPY_STATEMENTS, {"old": old, "new": new}))

@@ -30,7 +30,7 @@ def save(conn: Connection, source_id: int, publication: int, kept: Mapping[bytes
 
 
 def carry_over(conn: Connection, run: Run, before: int, publication: int) -> None:
-    """Copy the earlier publication's doubts about pages that remain, and that the run did not read."""
+    """Copy the earlier doubts about the pages that remain, and that the run did not read."""
     page, new = published_pages, doubts.alias("new")
     stands = select(page.c.extraction_id).where(
         page.c.source_id == run.source_id, page.c.until.is_(None)

@@ -266,7 +266,7 @@ def write(
     begun: Sequence[Version],
     removed: Collection[bytes] = (),
 ) -> None:
-    """End some versions and begin others. `removed` has the ids of the records that end for good."""
+    """End some versions and begin others. `removed` names the records that end for good."""
 
     def key(old: Version) -> dict[str, Any]:
         values = (source_id, table, old.record_id, old.since)

@@ -15,7 +15,7 @@ class ActivePublication(NamedTuple):
 
 
 def _active(source_id: int) -> Select[int, int]:
-    """Query the active publications, newest first. A rollback undoes all from `undoes` to itself."""
+    """Query the active publications, newest first. A rollback undoes all from `undoes` on."""
     undoer = publications.alias("undoer")
     is_undone = exists().where(
         undoer.c.source_id == source_id,

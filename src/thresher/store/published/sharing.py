@@ -21,7 +21,7 @@ _LEASE_SECONDS = 300
 
 
 class Feed(msgspec.Struct, frozen=True):
-    """What one source's `shared` says."""
+    """One `shared` section of a source: which of its tables feeds which shared table, and how."""
 
     shared: str
     table: str
@@ -31,6 +31,8 @@ class Feed(msgspec.Struct, frozen=True):
 
 
 class Declaration(NamedTuple):
+    """The feeds that a source had as of one of its publications."""
+
     source_id: int
     source: str
     publication: int
@@ -39,13 +41,15 @@ class Declaration(NamedTuple):
 
 
 class Basis(msgspec.Struct, frozen=True):
-    """All that decides a shared table's rows."""
+    """The feeders' publications and the count of decisions that a shared table was built from."""
 
     publications: dict[int, int] = {}  # by feeder
     decisions: int = 0
 
 
 class SharedTable(NamedTuple):
+    """A table that several sources feed. Its id is that of its row among the sources."""
+
     id: int
     name: str
     publication: int
@@ -56,6 +60,7 @@ class SharedTable(NamedTuple):
 
 
 def tables_by_name(conn: Connection) -> dict[str, SharedTable]:
+    """Return all shared tables, by name."""
     query = select(shared_tables, source_rows.c.name, source_rows.c.publication).join(
         source_rows, source_rows.c.id == shared_tables.c.source_id
     )
@@ -69,6 +74,7 @@ def tables_by_name(conn: Connection) -> dict[str, SharedTable]:
 
 
 def refuse_as_source(conn: Connection, name: str) -> None:
+    """Raise UsageError if the name is a shared table's."""
     if name in tables_by_name(conn):
         raise UsageError(
             f'"{name}" is a shared table, not a source. Name one of the sources that feed it. '
@@ -77,6 +83,7 @@ def refuse_as_source(conn: Connection, name: str) -> None:
 
 
 def declarations(conn: Connection, source_id: int | None = None) -> list[Declaration]:
+    """Return the stored declarations of all sources, or of one."""
     query = select(feeders, source_rows.c.name).join(
         source_rows, source_rows.c.id == feeders.c.source_id
     )
@@ -92,7 +99,7 @@ def declarations(conn: Connection, source_id: int | None = None) -> list[Declara
 
 
 def declare(conn: Connection, declaration: Declaration) -> None:
-    """A slow process does not overwrite a newer declaration."""
+    """Store a source's declaration, unless one from a later publication is stored already."""
     values = {"publication": declaration.publication, "revision": declaration.revision}
     values["feeds"] = jsontext.dumps(declaration.feeds)
     statement = upsert(conn.dialect.name, feeders).values(source_id=declaration.source_id, **values)
@@ -103,7 +110,7 @@ def declare(conn: Connection, declaration: Declaration) -> None:
 
 
 def revision_behind(conn: Connection, source_id: int, publication: int) -> bytes | None:
-    """The definition that made these records: for a rollback, the one that it went back to."""
+    """Return the revision that made a publication's records, looking back through rollbacks."""
     found = changes.publication(conn, source_id, publication)
     while found and found.undoes:
         if not (before := rollbacks.previous_publication(conn, source_id, found.undoes)):
@@ -113,13 +120,13 @@ def revision_behind(conn: Connection, source_id: int, publication: int) -> bytes
 
 
 def may_share(conn: Connection, revision: bytes) -> bool:
-    """False is certain, and spares reading the YAML."""
+    """Return False if the revision surely feeds no shared table, which spares reading its YAML."""
     says_so = exists().where(revisions.c.id == revision, revisions.c.text.contains("shared"))
     return bool(conn.scalar(select(says_so)))
 
 
 def take(conn: Connection, name: str) -> SharedTable | None:
-    """The table, made if need be and leased to the caller; None while another process has it."""
+    """Lease a shared table, creating it if need be. Return None while another process has it."""
     source_id = sources.lock(conn, name)
     if sources.by_id(conn, source_id).revision is not None:
         raise UsageError("a source has that name. Give `shared` another.")
@@ -138,25 +145,26 @@ def hold(conn: Connection, held: SharedTable, **values: object) -> None:
 
 
 def release(conn: Connection, held: SharedTable) -> None:
+    """Give up the lease on a shared table."""
     if held.lease:
         leases.release(conn, *held.lease)
 
 
 def count_decision(conn: Connection, shared_id: int) -> None:
-    """It also makes decisions on one table wait for each other."""
+    """Count a decision on a match. The row's lock makes a table's decisions wait for each other."""
     own = update(shared_tables).where(shared_tables.c.source_id == shared_id)
     conn.execute(own.values(decisions=shared_tables.c.decisions + 1))
 
 
 def begin(conn: Connection, shared_id: int, table: Table, cause: changes.Publication | None) -> int:
-    """A publication in the name of the feeder's run that caused it, or of run 0."""
+    """Create a publication in the name of the feeder's run that caused it, or of run 0."""
     values: dict[str, Any] = {"source_id": shared_id, "tables": jsontext.dumps([table])}
     values |= {"run_id": cause.run_id, "undoes": cause.undoes} if cause else {"run_id": 0}
     return int(conn.execute(insert(publications).returning(publications.c.id), values).scalar_one())
 
 
 def view_holder(conn: Connection, name: str) -> tuple[int, str] | None:
-    """The source and the table that have the SQL view of this name."""
+    """Return the source's id and the table that have the SQL view of this name, or None."""
     for row in conn.execute(select(views.c.name, views.c.source_id, views.c.table_name)):
         if row.name.lower() == name.lower():
             return row.source_id, row.table_name

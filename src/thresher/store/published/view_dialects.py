@@ -53,7 +53,8 @@ class ViewDialect(Protocol):
     def columns(self, name: str, table: Table) -> list[Column]:
         """Return a view's present columns. Each is the table's own, if that could replace it."""
 
-    def create(self, name: str, definition: str) -> None: ...
+    def create(self, name: str, definition: str) -> None:
+        """Create a view that only its owner may read."""
 
     def replace(self, name: str, definition: str) -> None:
         """Give a view any columns, and keep what is attached to it. May raise ViewInUse."""
@@ -133,7 +134,7 @@ class SqliteViews:
 
 
 class PostgresViews:
-    """Views on PostgreSQL, which lets a view gain columns at its end, and change in no other way."""
+    """Views on PostgreSQL, where a view may gain columns at its end, and not change otherwise."""
 
     def __init__(self, conn: Connection) -> None:
         self._conn = conn
@@ -197,7 +198,7 @@ class PostgresViews:
 
     @contextmanager
     def _with_lock_timeout(self) -> Iterator[None]:
-        """Limit the wait for locks in the block. After an error, the caller's rollback undoes that."""
+        """Limit the block's wait for locks. After an error, the caller's rollback undoes that."""
         run_as_written(self._conn, f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
         yield
         run_as_written(self._conn, "SET LOCAL lock_timeout = DEFAULT")

@@ -78,7 +78,7 @@ def rebuild(conn: Connection, source_id: int, source: str, tables: Mapping[str, 
 
 
 def transfer(conn: Connection, name: str, source_id: int) -> None:
-    """Give a view, with its grants, to that source's table of the same name. Then call `refresh`."""
+    """Give a view, with its grants, to that source's table of the same name. Then `refresh`."""
     new_owner = {"source_id": source_id, "table_name": name}
     conn.execute(update(views).where(views.c.name == name).values(new_owner))
 
