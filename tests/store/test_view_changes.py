@@ -5,7 +5,7 @@ import pytest
 
 import thresher
 from thresher.api import revisions
-from thresher.store.published import view_dialects as postgres_views
+from thresher.store.published import view_dialects
 
 NUMBER = {"css": "i", "type": "integer"}
 
@@ -108,7 +108,7 @@ def test_a_long_reader_delays_the_view_and_not_the_publication(
 ):
     run()
     with psycopg.connect(on_postgres) as reader, monkeypatch.context() as patch:
-        patch.setattr(postgres_views, "_LOCK_TIMEOUT", "50ms")
+        patch.setattr(view_dialects, "_LOCK_TIMEOUT", "50ms")
         reader.execute("SELECT * FROM items")
         [note] = run(price=NUMBER)
     assert "keeps its old columns" in note and "lock timeout" in note

@@ -10,14 +10,13 @@ from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS, abort_unfinished
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.store import clock, runs, sources
 from thresher.store.database import Database, now
-from thresher.store.maintenance import orphans
 from thresher.store.queue import host_leases
 
 
 def clean_up_orphans(database: Database) -> None:
     """Close the runs of dead processes that will not be resumed, and reclaim their host leases."""
     with database.read() as conn:
-        suspects = orphans.suspects(conn, now(conn) - RESUMABLE_SECONDS)
+        suspects = runs.sources_with_possible_orphans(conn, now(conn) - RESUMABLE_SECONDS)
     for source_id in suspects:
         with suppress(AlreadyRunning), database.write() as conn:
             _clean_up_source(conn, source_id)

@@ -293,3 +293,11 @@ def lease_renewer(database: Database, run: Run, seconds: float) -> Callable[[], 
                 hold(conn, run, seconds)
 
     return renew
+
+
+def sources_with_possible_orphans(conn: Connection, begun_before: float) -> list[int]:
+    """Return the sources with an unended run that names an owner, or that began before then."""
+    query = select(runs.c.source_id).where(
+        runs.c.ended_at.is_(None), HAS_OWNER | (runs.c.started_at < begun_before)
+    )
+    return sorted(conn.scalars(query.distinct()))

@@ -196,13 +196,13 @@ class _Collector:
         guard = IdleGuard(database, source, check_lease)
         write = None if self._dry_run else guard.write
         with database.read() as conn:
-            needs = GcRoots.of(conn, source.id, since)
+            roots = GcRoots.of(conn, source.id, since)
         if self._dry_run:
-            self._dry_run_needs[source.id] = needs
+            self._dry_run_needs[source.id] = roots
         pruner = Pruner(database, write)
-        self.freed.update(pruning.prune_archive(pruner, needs))
+        self.freed.update(pruning.prune_archive(pruner, roots))
         self.freed["versions"] += version_compaction.compact_versions(pruner, source.id, since)
-        Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
+        Compactor(database, self._archive, roots, write, self.freed, self.notes).compact()
         before = time.time() - self._keep.archive
         with (write or database.read)(), disk.explain_errors(self._archive.folder):
             for path in downloads.partials_before(self._archive.folder, source.id, before):

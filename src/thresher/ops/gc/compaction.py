@@ -36,7 +36,7 @@ class Compactor:
 
     database: Database
     archive: Archive
-    needs: GcRoots
+    roots: GcRoots
     write: Transaction | None  # holds only while the source is idle. None only counts
     freed: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Compactor:
         if self.write:
             self._close_abandoned(self.write)
         with self.database.read() as conn:
-            sizes = segments.sizes(conn, self.needs.source_id, "closed")
+            sizes = segments.sizes(conn, self.roots.source_id, "closed")
         kept = self._kept_bytes(sizes)
         for name in sizes.keys() - kept.keys():
             self._retire(name, sizes[name])
@@ -57,7 +57,7 @@ class Compactor:
 
     def _close_abandoned(self, write: Transaction) -> None:
         """Close dead runs' segments. Those in another machine's spool wait for the next run."""
-        source_id = self.needs.source_id
+        source_id = self.roots.source_id
         with write() as conn:  # while it is idle, or this might seal a new run's segments
             segments.seal_all(conn, source_id)
             if not segments.unfinished(conn, source_id):
@@ -86,9 +86,9 @@ class Compactor:
             return
         with self.database.read() as conn:
             found = archive_index.references(
-                conn, self.needs.source_id, None if self.write else self.needs
+                conn, self.roots.source_id, None if self.write else self.roots
             )
-            groups = groupby(found, attrgetter("place.segment"))
+            groups = groupby(found, attrgetter("location.segment"))
             yield from ((name, group) for name, group in groups if name in names)
 
     def _copy(self, write: Transaction, old: str, references: Iterator[CaptureReference]) -> int:
@@ -98,7 +98,7 @@ class Compactor:
             while batch := list(chain.from_iterable(islice(by_place, _MOST_RECORDS))):
                 name = compaction.successor_name(old)
                 with write() as conn:
-                    segments.register(conn, self.needs.source_id, name, segments.UNUSED)
+                    segments.register(conn, self.roots.source_id, name, segments.UNUSED)
                 moved, size = compaction.copy(self.archive, file, list(_places(batch)), name)
                 with write() as conn:
                     if not segments.close_unused(conn, name, size):
@@ -114,7 +114,7 @@ class Compactor:
             with self.write() as conn:
                 segments.mark_unused(conn, name)
             # At once, so that a nearly full disk need hold only one copy at a time.
-            delete_unused(self.database, self.archive, self.needs.source_id)
+            delete_unused(self.database, self.archive, self.roots.source_id)
         self.freed.update(segments=1, bytes=freed)
 
 

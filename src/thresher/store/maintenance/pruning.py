@@ -89,7 +89,7 @@ class DownloadIdleGuard:
             yield lambda: now(conn)
 
     def _recent(self, conn: Connection) -> Sequence[Any]:
-        """Return the runs that are live or have been lately. Whatever a run does moves its lease."""
+        """Return the runs that are or were lately live. Whatever a run does moves its lease."""
         is_live = _is_live(conn)
         marks = (runs.c.id, LEASE_UNTIL, runs.c.revision, is_live.label("is_live"))
         is_given = is_of_kind("url").label("is_given")
