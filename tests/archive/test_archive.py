@@ -35,8 +35,8 @@ def records(project, *types):
                 record.raw_stream.read()
                 assert record.digest_checker.passed or record.rec_type != "response"
                 url = "/" + fields.get_header("WARC-Target-URI", "///").split("/", 3)[3]
-                one = {"fields": fields, "http": record.http_headers, "body": body, "path": url}
-                found += [SimpleNamespace(**one)] if record.rec_type in types else []
+                parsed = {"fields": fields, "http": record.http_headers, "body": body, "path": url}
+                found += [SimpleNamespace(**parsed)] if record.rec_type in types else []
     return found
 
 
@@ -52,12 +52,12 @@ def test_warcio_reads_every_response_as_it_came(project, site):
     }
     site.pages |= pages | {"/": links(*pages)}
     thresher.run(project.source(site, start={"url": site.url, "form": {"q": "a b"}}))
-    responses = {one.path: one for one in records(project, "response")}
+    responses = {record.path: record for record in records(project, "response")}
     assert responses.keys() == {*pages, "/", "/robots.txt"}
     assert [responses[path].body for path in pages] == [page] * 4 + [b""]
     assert [responses[path].http.get_statuscode() for path in pages] == [*["200"] * 3, "403", "302"]
     requests = records(project, "request")
-    assert sorted(one.path for one in requests) == sorted(responses)
+    assert sorted(record.path for record in requests) == sorted(responses)
     for request in requests:
         assert (
             request.fields["WARC-Concurrent-To"] == responses[request.path].fields["WARC-Record-ID"]
@@ -75,15 +75,17 @@ def test_an_unchanged_body_is_stored_once(project, site):
     source = project.source(site, fetch={"robots": False})
     for _ in range(3):
         thresher.run(source)
-    originals = {one.fields["WARC-Record-ID"]: one.path for one in records(project, "response")}
+    originals = {
+        record.fields["WARC-Record-ID"]: record.path for record in records(project, "response")
+    }
     assert sorted(originals.values()) == ["/", "/p/1", "/p/2", "/p/3"]
     revisits = records(project, "revisit")
     assert len(revisits) == 4 + 4 + 2  # two pages that answered 304 are sampled once
-    for one in revisits:
-        assert (originals[one.fields["WARC-Refers-To"]], one.body) == (one.path, b"")
-        is_304 = one.http.get_statuscode() == "304"
+    for record in revisits:
+        assert (originals[record.fields["WARC-Refers-To"]], record.body) == (record.path, b"")
+        is_304 = record.http.get_statuscode() == "304"
         profile = "server-not-modified" if is_304 else "identical-payload-digest"
-        assert one.fields["WARC-Profile"].endswith(profile)
+        assert record.fields["WARC-Profile"].endswith(profile)
     site.seen.clear()
     assert (counts(thresher.replay(source).records), site.seen) == ({"unchanged": 3}, [])
 
@@ -99,18 +101,24 @@ def test_a_304_is_archived_in_brief_and_exported_in_full(project, site):
     for force in (False, False, True, False):
         thresher.run(source, force=force)
     [original] = records(project, "response")
-    brief = [one for one in records(project, "revisit") if one.http.get_statuscode() == "304"]
-    assert {one.fields["WARC-Refers-To"] for one in brief} == {original.fields["WARC-Record-ID"]}
-    assert [one.http["Cache-Control"] for one in brief] == ["max-age=2", "max-age=5"]
-    assert [one.http["ETag"] for one in brief] == [None, None]
+    brief = [
+        record for record in records(project, "revisit") if record.http.get_statuscode() == "304"
+    ]
+    assert {record.fields["WARC-Refers-To"] for record in brief} == {
+        original.fields["WARC-Record-ID"]
+    }
+    assert [record.http["Cache-Control"] for record in brief] == ["max-age=2", "max-age=5"]
+    assert [record.http["ETag"] for record in brief] == [None, None]
     assert len(records(project, "request")) == 3  # the first, a sample and the forced one
     project.cli("archive", "verify")
 
     project.cli("archive", "export", "-o", "all.warc")
     with Path("all.warc").open("rb") as file:
-        exported = [one.rec_headers for one in ArchiveIterator(file) if one.rec_type == "revisit"]
+        exported = [
+            record.rec_headers for record in ArchiveIterator(file) if record.rec_type == "revisit"
+        ]
     digest, date = original.fields["WARC-Payload-Digest"], original.fields["WARC-Date"]
-    found = [(one["WARC-Payload-Digest"], one["WARC-Refers-To-Date"]) for one in exported]
+    found = [(record["WARC-Payload-Digest"], record["WARC-Refers-To-Date"]) for record in exported]
     assert found == [(digest, date)] * 4
 
 
@@ -133,7 +141,7 @@ def test_a_noarchive_page_gives_its_parts_and_is_not_stored(project, site):
     source = project.source(site)
     thresher.run(source)
     assert thresher.run(source).pages.not_modified == 2
-    assert {one.path for one in records(project, "response")} == {"/robots.txt", "/", "/p/3"}
+    assert {record.path for record in records(project, "response")} == {"/robots.txt", "/", "/p/3"}
     assert not [p for p in project.home.rglob("*") if p.is_file() and b"UNSTORED" in p.read_bytes()]
 
     summary = thresher.replay(source := project.source(site, version=2))
@@ -141,7 +149,7 @@ def test_a_noarchive_page_gives_its_parts_and_is_not_stored(project, site):
     # Its parts are stale and it cannot be read again, so a 304 would be of no use.
     site.seen.clear()
     thresher.run(source)
-    assert [one.status for one in site.requests if one.path == "/p/1"] == [200]
+    assert [request.status for request in site.requests if request.path == "/p/1"] == [200]
 
     thresher.run(project.source(site, fetch={"noarchive": "ignore"}))
     assert stored(project).count(b"UNSTORED") == 4
@@ -173,7 +181,11 @@ def test_a_torn_tail_is_cut(project, site):
     whole = segment.read_bytes()
     segment.write_bytes(whole + whole[whole.rindex(b"WARC/1.1") : -20])
     assert thresher.run(source).resumed and segment.read_bytes() == whole
-    assert sorted(one.path for one in records(project, "response")) == ["/", "/p/1", "/robots.txt"]
+    assert sorted(record.path for record in records(project, "response")) == [
+        "/",
+        "/p/1",
+        "/robots.txt",
+    ]
 
 
 def damage_each_product(segment):
@@ -203,7 +215,7 @@ def test_a_damaged_or_missing_record_is_fetched_again_and_never_misread(project,
     site.seen.clear()
     summary = thresher.run(source)
     assert (summary.status, counts(summary.records)) == ("ok", {"unchanged": 6})
-    assert [one.status for one in site.requests if "/p/" in one.path] == [200] * 6
+    assert [request.status for request in site.requests if "/p/" in request.path] == [200] * 6
 
 
 def test_a_page_whose_record_vanishes_before_its_304_is_fetched_again(project, site):
@@ -216,5 +228,5 @@ def test_a_page_whose_record_vanishes_before_its_304_is_fetched_again(project, s
     thresher.run(project.source(site))
     old, site["/p/1"] = segments(project), vanish
     summary = thresher.run(project.source(site, version=2, fetch={"retries": 0}))
-    asked = [one.status for one in site.requests if one.path == "/p/1"]
+    asked = [request.status for request in site.requests if request.path == "/p/1"]
     assert (summary.status, asked) == ("ok", [200, 304, 200])

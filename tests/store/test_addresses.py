@@ -92,5 +92,7 @@ def test_a_standby_among_them_is_passed_over(project, postgres_server, monkeypat
         standby.make_standby()
         hosts = f"127.0.0.1:{standby.port},127.0.0.1:{postgres_server.port}"
         monkeypatch.setenv("THRESHER_DATABASE_URL", f"postgresql://postgres@{hosts}/postgres")
-        found = next(one for one in project.json("doctor") if one["check"] == "database")
+        found = next(
+            finding for finding in project.json("doctor") if finding["check"] == "database"
+        )
     assert found["status"] == "ok"

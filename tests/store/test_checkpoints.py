@@ -59,7 +59,7 @@ def test_no_commit_starts_the_log_afresh_under_a_checkpoint(database, tmp_path):
                 other.execute("INSERT INTO filler VALUES (1)")
                 salts.append((before, log.read_bytes()[16:24]))
 
-    event.listen(database._engine, "connect", lambda one, _: one.set_trace_callback(overtake))
+    event.listen(database._engine, "connect", lambda driver, _: driver.set_trace_callback(overtake))
     for _ in range(10):
         write_plainly(database)
     assert salts and all(before == after for before, after in salts)
@@ -78,4 +78,4 @@ def test_syncs_reach_the_drive_on_macos(database):
 def test_doctor_tells_of_a_sqlite_with_the_fault(project, monkeypatch, version, has_the_fault):
     project.sql("SELECT 1")
     monkeypatch.setattr(sqlite3, "sqlite_version_info", version)
-    assert any("3.51.3 or later" in one["detail"] for one in doctor()) == has_the_fault
+    assert any("3.51.3 or later" in finding["detail"] for finding in doctor()) == has_the_fault

@@ -47,7 +47,7 @@ def reach(roles, role):
 
 
 def findings():
-    return [one for one in thresher.doctor() if one["check"] == "grants"]
+    return [finding for finding in thresher.doctor() if finding["check"] == "grants"]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_default_grants_reach_nothing_of_ours(roles, owner, anon, run, to_all, w
     assert reach(roles, anon) == {"thresher_notes"}
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         roles.sql("INSERT INTO thresher_keys DEFAULT VALUES", anon)
-    assert [one["status"] for one in findings()] == ["ok"]
+    assert [finding["status"] for finding in findings()] == ["ok"]
 
 
 def test_nor_what_a_restore_or_a_migration_makes(project, roles, owner, anon, run):

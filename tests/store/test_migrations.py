@@ -36,7 +36,7 @@ def shape(conn):
         for table in found.get_table_names()
     }
     definitions = conn.exec_driver_sql(indexes[conn.dialect.name]).scalars()
-    return tables, sorted(one for one in definitions if migrations.VERSION_TABLE not in one)
+    return tables, sorted(sql for sql in definitions if migrations.VERSION_TABLE not in sql)
 
 
 def test_migrated_and_fresh_schemas_match(database):

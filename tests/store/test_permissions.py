@@ -37,14 +37,18 @@ def mode(path):
 
 
 def warnings():
-    return [one for one in thresher.doctor() if one["check"] == "permissions" and one["remedy"]]
+    return [
+        finding
+        for finding in thresher.doctor()
+        if finding["check"] == "permissions" and finding["remedy"]
+    ]
 
 
 def test_a_new_home_its_backup_and_a_restored_home_are_private(shop):
     thresher.run(shop)
     thresher.backup("kept/backups")
     thresher.restore("kept/backups", home="restored")
-    assert [mode(one) for one in (".thresher", "kept/backups", "restored")] == [0o700] * 3
+    assert [mode(path) for path in (".thresher", "kept/backups", "restored")] == [0o700] * 3
     assert warnings() == []
 
 

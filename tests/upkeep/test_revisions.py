@@ -66,7 +66,7 @@ def test_published_rows_survive_the_way_down_and_up(project, site, each_database
     assert current() == ["0013"]
     revisions.migrate()
 
-    changes = [one | {"why": None} if "why" in one else one for one in changes]
+    changes = [change | {"why": None} if "why" in change else change for change in changes]
     assert list(thresher.records("shop")) == rows and list(thresher.changes("shop")) == changes
     assert project.sql("SELECT count(*) FROM shop") == [(2,)]
     site["/p/2"] = product("S2", 8)

@@ -111,7 +111,7 @@ class _Collector:
         is_shared = home.database_url.drivername != "sqlite"
         self._may_be_elsewhere = is_shared or (home.folder / "spool").is_dir()
         self._pruned_runs: set[int] = set()
-        self._dry_run_needs: dict[int, GcRoots] = {}  # what a dry run would have left
+        self._dry_run_roots: dict[int, GcRoots] = {}  # what a dry run would have left
         self.freed: Counter[str] = Counter()
         self.busy: list[str] = []
         self.notes: list[str] = []
@@ -198,7 +198,7 @@ class _Collector:
         with database.read() as conn:
             roots = GcRoots.of(conn, source.id, since)
         if self._dry_run:
-            self._dry_run_needs[source.id] = roots
+            self._dry_run_roots[source.id] = roots
         pruner = Pruner(database, write)
         self.freed.update(pruning.prune_archive(pruner, roots))
         self.freed["versions"] += version_compaction.compact_versions(pruner, source.id, since)
@@ -213,7 +213,7 @@ class _Collector:
     def _prune_downloads(self, database: Database, check_lease: Callable[[], None]) -> None:
         check = None if self._dry_run else check_lease
         pruner = DownloadPruner(
-            database, self._keep.archive, self._dry_run_needs, check, self.freed
+            database, self._keep.archive, self._dry_run_roots, check, self.freed
         )
         with database.read() as conn:
             is_new = not archive_index.sample_segments(

@@ -67,13 +67,13 @@ class Compactor:
     def _kept_bytes(self, sizes: dict[str, int]) -> dict[str, int]:
         """Return the bytes still needed of each named segment, reading only the doubtful ones."""
         kept = {
-            name: _least_kept_bytes(_places(references), sizes[name])
+            name: _least_kept_bytes(_locations(references), sizes[name])
             for name, references in self._by_segment(sizes)
         }
         unsure = {name for name in kept if kept[name] < sizes[name] * _WORTH_COPYING}
         for name, references in self._by_segment(unsure):
             try:
-                kept[name] = compaction.compacted_size(self.archive, name, _places(references))
+                kept[name] = compaction.compacted_size(self.archive, name, _locations(references))
             except MissingCapture as error:
                 kept[name] = sizes[name]
                 self.notes.append(f"A segment is left as it is: {error}.")
@@ -93,13 +93,13 @@ class Compactor:
 
     def _copy(self, write: Transaction, old: str, references: Iterator[CaptureReference]) -> int:
         total = 0
-        by_place = (list(group) for _, group in groupby(references, attrgetter("place")))
+        by_location = (list(group) for _, group in groupby(references, attrgetter("location")))
         with compaction.open_segment(self.archive, old) as file:
-            while batch := list(chain.from_iterable(islice(by_place, _MOST_RECORDS))):
+            while batch := list(chain.from_iterable(islice(by_location, _MOST_RECORDS))):
                 name = compaction.successor_name(old)
                 with write() as conn:
                     segments.register(conn, self.roots.source_id, name, segments.UNUSED)
-                moved, size = compaction.copy(self.archive, file, list(_places(batch)), name)
+                moved, size = compaction.copy(self.archive, file, list(_locations(batch)), name)
                 with write() as conn:
                     if not segments.close_unused(conn, name, size):
                         raise ThresherError("another gc is at work on this database. Let it end.")
@@ -131,13 +131,13 @@ def delete_unused(database: Database, archive: Archive, source_id: int) -> None:
 def _least_kept_bytes(kept: Iterable[ArchiveRange], size: int) -> int:
     """Estimate from below what these records take, so that a full segment need not be fetched."""
     total = 0
-    for place, following in pairwise(chain(kept, [ArchiveRange("", size, 0)])):
-        gap = following.offset - place.offset - place.length
+    for location, following in pairwise(chain(kept, [ArchiveRange("", size, 0)])):
+        gap = following.offset - location.offset - location.length
         # A longer one may hold a dropped response and its request, after this one's request.
         is_one_request = 0 < gap < 3 * _LEAST_RECORD_BYTES
-        total += place.length + (gap if is_one_request else _LEAST_RECORD_BYTES)
+        total += location.length + (gap if is_one_request else _LEAST_RECORD_BYTES)
     return total
 
 
-def _places(references: Iterable[CaptureReference]) -> Iterator[ArchiveRange]:
-    return (place for place, _ in groupby(references, attrgetter("place")))
+def _locations(references: Iterable[CaptureReference]) -> Iterator[ArchiveRange]:
+    return (location for location, _ in groupby(references, attrgetter("location")))

@@ -31,7 +31,7 @@ class DownloadPruner:
 
     database: Database
     keep: float
-    dry_run_needs: dict[int, GcRoots]  # what a dry run would have left
+    dry_run_roots: dict[int, GcRoots]  # what a dry run would have left
     check_lease: Callable[[], None] | None  # None only counts
     freed: Counter[str]
 
@@ -72,7 +72,7 @@ class DownloadPruner:
     def _unreferenced(self, by_sha256: Iterator[tuple[str, T]]) -> Iterator[list[T]]:
         while spare := dict(islice(by_sha256, _CHECKED_AT_ONCE)):
             with self.database.read() as conn:
-                for sha256 in archive_index.downloads(conn, self.dry_run_needs):
+                for sha256 in archive_index.downloads(conn, self.dry_run_roots):
                     spare.pop(sha256, None)
             yield list(spare.values())
 
