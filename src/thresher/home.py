@@ -22,7 +22,7 @@ from thresher.store.database import Database, database_url
 
 # The names of what a home holds.
 FOLDERS = ("archive", "spool")
-FILES = ("thresher.db", "search.db", "gc.lock", "search.lock", "cookies.key", "webhooks.key")
+FILES = ("thresher.db", "search.db", "search.lock", "cookies.key", "webhooks.key")
 STORED = re.compile("|".join([*map(re.escape, FOLDERS + FILES), r"(thresher|search)\.db[.-].*"]))
 
 

@@ -66,13 +66,13 @@ def test_the_architecture_has_every_folder_in_the_order_of_imports():
     listed = [row[0] for row in manual.rows("docs/architecture.md#folders", header="Folder")]
     assert listed == [layer.split(" | ") for layer in layers]
     folders = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
+    folders |= {path.stem for path in PACKAGE.glob("[a-z]*.py")}
     assert {name for names in listed for name in names} == folders
 
 
-@pytest.mark.parametrize("folder", ["run", "store"])
-def test_the_architecture_has_the_parts_of_a_large_folder(folder):
-    rows = manual.rows("docs/architecture.md#folders", header=f"In `{folder}`")
-    parts = {path.parent.name for path in (PACKAGE / folder).glob("*/__init__.py")}
+def test_the_architecture_has_the_parts_of_the_store():
+    rows = manual.rows("docs/architecture.md#folders", header="In `store`")
+    parts = {path.parent.name for path in (PACKAGE / "store").glob("*/__init__.py")}
     assert {name for row in rows for name in row[0]} == parts
 
 

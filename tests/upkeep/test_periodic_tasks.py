@@ -102,7 +102,7 @@ def test_one_source_that_fails_stops_no_other(project, site, monkeypatch, capsys
         monkeypatch.setattr(module, name, broken)
 
     break_for_a_and_b(history, "tables_of")
-    break_for_a_and_b(pruning, "spare_runs")
+    break_for_a_and_b(pruning, "prunable_runs")
     for work in (periodic_tasks.report_quality, periodic_tasks.take_snapshots):
         with pytest.raises(PartlyDone, match=r"(?s)^a: .*\nb: "):
             work(Home.find())
