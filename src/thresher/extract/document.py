@@ -168,9 +168,8 @@ class Document:
         """
         if text.isascii() and not (is_cut and (text[:1].isalpha() or text[-1:].isalpha())):
             return None
-        if self.response.header(DECODED.lower()) and (
-            REPLACEMENT in text or is_utf8_as_western(text)
-        ):
+        is_from_browser = self.response.header(DECODED.lower())
+        if is_from_browser and (REPLACEMENT in text or is_utf8_as_western(text)):
             return (
                 "did not decode in the browser. "
                 "Set `fetch.encoding` to the site's encoding, and run it with --force"
@@ -201,11 +200,8 @@ class Document:
         """Return a reason with its remedy if the archive masked a variable's value in this text."""
         if not ("$" in text or is_cut) or not self._masked_names:
             return None
-        name = (
-            text
-            if is_cut and text in self._masked_names
-            else placeholder_in(text, self._masked_names)
-        )
+        masked = self._masked_names
+        name = text if is_cut and text in masked else placeholder_in(text, masked)
         if not name:
             return None
         remedy = "write it out in the source"
@@ -245,9 +241,7 @@ class Document:
         if self.format != "html":
             return []
         scripts = self.markup.root.select(f"script[{RESPONSE}]")
-        return [
-            script.text for script in scripts if url_matches(pattern, script.attr(RESPONSE) or "")
-        ]
+        return [tag.text for tag in scripts if url_matches(pattern, tag.attr(RESPONSE) or "")]
 
     def linked_data(self, row: Node | None = None) -> Graph:
         """Return the JSON-LD of the page, or that within one of its rows."""

@@ -233,12 +233,12 @@ class _PageKindReader:
         return read_paging(self._paginate, document, signatures) if self._paginate else None
 
     def _record_for(self, row: Mapping[str, Any]) -> RecordReader:
-        named = [
+        fitting = [
             record for record in self._records if row.get("_table", record.table) == record.table
         ]
-        if len({record.table for record in named}) != 1:
+        if len({record.table for record in fitting}) != 1:
             raise BadPage("the parser gave a row for no one `record`. Check its `_table`")
-        return named[0]
+        return fitting[0]
 
 
 def _refresh_redirect(document: Document, *, has_content: bool) -> Extraction | None:

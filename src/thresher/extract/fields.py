@@ -8,7 +8,7 @@ from typing import Any
 from thresher.extract import jsondata
 from thresher.extract.conversion import Converter
 from thresher.extract.document import BadPage
-from thresher.extract.finders import SearchScope, ValueKind, compile_finder
+from thresher.extract.finders import SearchScope, ValueKind, as_list, compile_finder
 from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
 from thresher.extract.locales import number_style
 from thresher.model.errors import Unreadable
@@ -105,9 +105,8 @@ class _FieldReader:
                         self._check_decimal_point(item, self._number_locale, scope.row)
                     values.append(convert(item, scope.document))
         except Unreadable as error:
-            raise FieldError(
-                self.name, str(error), item if error.found is None else error.found
-            ) from error
+            culprit = item if error.found is None else error.found
+            raise FieldError(self.name, str(error), culprit) from error
         except (TypeError, UnicodeError) as error:
             raise FieldError(self.name, f"is not a valid {self._field.type}", item) from error
         return values
@@ -174,10 +173,7 @@ class FieldsReader:
 
     def file_urls(self, row: Row) -> list[str]:
         """Return the URLs in the row's `file` fields, which are to be downloaded."""
-        found = [row.get(name) for name in self._files]
-        return [
-            url for item in found for url in (item if isinstance(item, list) else [item]) if url
-        ]
+        return [url for name in self._files for url in as_list(row.get(name)) if url]
 
     def blank_row(self) -> Row:
         """Return a row in which every field is empty."""

@@ -132,9 +132,9 @@ def _compile_location(
             scope.document, scope.row_node, item_path, every=every_match
         )
     if entry_key := finder.entry:
-        return lambda scope: _as_list(scope.document.context.entry.get(entry_key))
+        return lambda scope: as_list(scope.document.context.entry.get(entry_key))
     if input_key := finder.input:
-        return lambda scope: _as_list(scope.document.context.variables.get(input_key))
+        return lambda scope: as_list(scope.document.context.variables.get(input_key))
     if isinstance(finder, Each) and (table := finder.table):
         return lambda scope: read_table(scope.document, table)
     if isinstance(finder, FieldFinder) and finder.page:
@@ -143,7 +143,8 @@ def _compile_location(
     return _in_markup(finder, want, every_match)
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
+    """Return a list as it is, None as no items, and any other value as one item."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 

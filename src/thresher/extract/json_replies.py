@@ -49,12 +49,8 @@ def failure_message(document: Document) -> Flaw | None:
 
 def sentences_in(document: Document) -> list[str]:
     """Return the strings outside the reply's lists that look like sentences."""
-    values = (value for _, value in _scalars(reply_object(document)))
-    return [
-        value
-        for value in values
-        if isinstance(value, str) and (" " in value or not value.isascii())
-    ]
+    texts = (value for _, value in _scalars(reply_object(document)) if isinstance(value, str))
+    return [text for text in texts if " " in text or not text.isascii()]
 
 
 def says_there_is_more(document: Document, rows: int) -> bool:

@@ -71,9 +71,8 @@ class Graph:
             found = [thing for thing in found if _may_be_same_thing(found[0], thing)]
         by_id = (page or self)._by_id
         if len(found) > 1 and not every and not any(map(_INDEX.fullmatch, steps)):
-            found = _follow_path(self._of_first_owner(found), steps, by_id) or _follow_path(
-                found, steps, by_id
-            )
+            own = self._of_first_owner(found)
+            found = _follow_path(own, steps, by_id) or _follow_path(found, steps, by_id)
         else:
             found = _follow_path(found, steps, by_id)
         if not found and any(type_name in block for block in self.broken):

@@ -60,9 +60,8 @@ class LinkExtractor:
                     undecoded |= _decoding_faults(references, document)
                     references = [ref for ref in references if ref not in undecoded]
                 links += _resolve_all(references, kind, document)
-                flaw = flaw or (
-                    _find_script_link(references, document) if self._is_listing else None
-                )
+                if self._is_listing and not flaw:
+                    flaw = _find_script_link(references, document)
         except Unreadable as error:
             raise BadPage(f"follow: {error}") from error
         links = take_at_most(limits.LINKS_PER_PAGE, "links", links + parser_links)

@@ -46,15 +46,13 @@ def number_style(name: str) -> NumberStyle:
         for by_size in formats.values()
         for pattern in by_size.values()
     ]
+    before = _any_word(pattern.prefix[0] for pattern in compact)
+    after = _any_word(pattern.suffix[0] for pattern in compact)
     return NumberStyle(
         point=symbols["decimal"],
         groups=frozenset({symbols["group"], symbols.get("currencyGroup", symbols["group"])}),
-        scale_before=re.compile(
-            rf"(?<!\w)(?:{_any_word(pattern.prefix[0] for pattern in compact)})\.? ?$"
-        ),
-        scale_after=re.compile(
-            rf" ?(?:{_any_word(pattern.suffix[0] for pattern in compact)})(?!\w)"
-        ),
+        scale_before=re.compile(rf"(?<!\w)(?:{before})\.? ?$"),
+        scale_after=re.compile(rf" ?(?:{after})(?!\w)"),
         currencies=frozenset(map(_normalize, locale.currency_symbols.values())),
     )
 

@@ -90,9 +90,7 @@ def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
     for unwanted in (_BOILERPLATE, "script"):  # a page may be all boilerplate
         part = copy.deepcopy(body).remove(unwanted)
         marked = (part.select(name) for name in ("main, [role=main]", "article"))
-        part = next(
-            (matches[0] for matches in marked if len(matches) == 1 and page.text(matches[0])), part
-        )
+        part = next((hits[0] for hits in marked if len(hits) == 1 and page.text(hits[0])), part)
         if text := page.paragraphs(part):
             return part.to_markdown() if markdown and not page.is_deeper_than(_MAX_DEPTH) else text
     return found or ""

@@ -78,9 +78,8 @@ def _read(
             return wall.replace(tzinfo=source_zone), wall.time() != time()
         if format and format != SERIAL_FORMAT:
             wall, zone = read_formatted(text, format, locale)
-            return with_zone(
-                wall, zone, source_zone, date_vocabulary(locale).territory
-            ), wall.time() != time()
+            territory = date_vocabulary(locale).territory
+            return with_zone(wall, zone, source_zone, territory), wall.time() != time()
         if iso := _ISO.fullmatch(text):
             moment = datetime.fromisoformat(text.upper())
             return moment.replace(tzinfo=moment.tzinfo or source_zone), bool(iso["time"])

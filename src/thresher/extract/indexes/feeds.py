@@ -83,9 +83,8 @@ def _from_xml(stream: XmlStream, document: Document) -> list[dict[str, Any]]:
 
 def _xml_entry(tag: Tag, stream: XmlStream, document: Document) -> dict[str, Any]:
     media = [tag, *tag.all("media:group")]
-    summaries = tag.all(*_SUMMARY) + [
-        child for holder in media for child in holder.all("media:description")
-    ]
+    summaries = tag.all(*_SUMMARY)
+    summaries += [child for holder in media for child in holder.all("media:description")]
     files = [(child, "url") for child in tag.all("enclosure")]
     files += [(child, "href") for child in _links_with_rel(tag, "enclosure")]
     files += [(child, "url") for holder in media for child in holder.all("media:content")]
@@ -151,9 +150,8 @@ def _json_entry(item: dict[str, Any], feed: Any, document: Document) -> dict[str
 
 def _json_author(holder: dict[str, Any]) -> str:
     people = _json_list(holder, "authors") or _json_list(holder, "author")
-    return ", ".join(
-        filter(None, (_json_string(person, "name") or _json_string(person) for person in people))
-    )
+    names = (_json_string(person, "name") or _json_string(person) for person in people)
+    return ", ".join(filter(None, names))
 
 
 def _json_list(holder: dict[str, Any], key: str) -> list[Any]:

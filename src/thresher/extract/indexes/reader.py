@@ -69,9 +69,8 @@ def _damaged_value(
     if "url" in texts:
         texts["url"] = unquote(texts["url"], errors="ignore")
     for key, text in texts.items():
-        if fault := document.decoding_fault(text) or (
-            key != "url" and document.masking_fault(text)
-        ):
+        fault = document.decoding_fault(text) or (key != "url" and document.masking_fault(text))
+        if fault:
             return DeadLetter("parse", f"an entry's {key} {fault}", value=excerpt(text))
     return None
 

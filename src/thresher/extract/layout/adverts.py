@@ -23,11 +23,8 @@ _ASIDE = re.compile(
 def is_advert(row: Element) -> bool:
     """Return True if the row's names, flags or text mark it as an advert."""
     flags = " ".join(name for name in row.attrs if row.attr(name) in ("", "true", "1"))
-    if _ADVERT.search(
-        f"{attribute_words(row)} {attribute_words(parent(row) or row)} {as_words(flags)}"
-    ):
-        return True
-    return any(map(is_advert_label, row.strings))
+    names = f"{attribute_words(row)} {attribute_words(parent(row) or row)} {as_words(flags)}"
+    return bool(_ADVERT.search(names)) or any(map(is_advert_label, row.strings))
 
 
 def is_advert_label(text: str) -> bool:

@@ -25,9 +25,8 @@ def is_caption(element: Element) -> bool:
 def caption_of(element: Element, row: Node) -> str:
     """Return the column header or the caption of the value in this element, or ""."""
     for holder in [] if element == row else [element, *ancestors_within(element, row)[:3]]:
-        if label := collapse(_column_header(holder))[:_LONGEST_LABEL] or as_label(
-            _caption_before(holder)
-        ):
+        header = collapse(_column_header(holder))[:_LONGEST_LABEL]
+        if label := header or as_label(_caption_before(holder)):
             return label.rstrip(": ")
         if previous(holder) is not None and holder.tag in (*_CELLS, "dd", "li"):
             break
