@@ -11,10 +11,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
 
 from thresher.model.errors import UsageError
 
@@ -84,8 +85,7 @@ class RetentionPeriod(NamedTuple):
     is_set: bool
 
 
-@dataclass(frozen=True)
-class RetentionParser:
+class RetentionParser(msgspec.Struct, frozen=True):
     """Parses a retention period into seconds, which are infinite for `forever`."""
 
     default: str
@@ -167,15 +167,18 @@ def _comma_separated(_: str, written: str) -> list[str]:
     return written.split(",")
 
 
-# The groups. Each field is a variable, named by the group's prefix and the field, and is "" if it
-# is unset. They hold secrets, so they have no repr.
-
-
-@dataclass(frozen=True, repr=False)
-class S3Settings:
-    """An S3 server, and the keys that open it."""
+class _GroupValues(msgspec.Struct, frozen=True):
+    """Variables that share a prefix. Each further field is one of them, and is "" if unset."""
 
     prefix: str
+
+    def __repr__(self) -> str:
+        return f"<{self.prefix}_*>"  # the values may be secrets
+
+
+class S3Settings(_GroupValues, frozen=True):
+    """An S3 server, and the keys that open it."""
+
     endpoint: str
     region: str
     access_key: str
@@ -188,33 +191,27 @@ class S3Settings:
         return bool(self.endpoint or self.access_key or self.secret_key or self.profile)
 
 
-@dataclass(frozen=True, repr=False)
-class WebhookSettings:
+class WebhookSettings(_GroupValues, frozen=True):
     """The webhook called `default`."""
 
-    prefix: str
     url: str
     secret: str
     format: str
     events: str
 
 
-@dataclass(frozen=True, repr=False)
-class ClickHouseSettings:
+class ClickHouseSettings(_GroupValues, frozen=True):
     """The ClickHouse sink's server and login."""
 
-    prefix: str
     url: str
     user: str
     password: str
     database: str
 
 
-@dataclass(frozen=True, repr=False)
-class OidcSettings:
+class OidcSettings(_GroupValues, frozen=True):
     """The console's single sign-on."""
 
-    prefix: str
     issuer: str
     client_id: str
     client_secret: str
@@ -224,7 +221,7 @@ class OidcSettings:
 
     @property
     def is_set(self) -> bool:
-        return any(astuple(self)[1:])
+        return any(msgspec.structs.astuple(self)[1:])
 
 
 class _Setting(Generic[T]):
@@ -254,7 +251,7 @@ class _Group(_Setting[Any], Generic[T]):
         super().__init__(prefix, _text if strip else _as_written, dotenv=dotenv)
         self._prefix = prefix
         self._group: Callable[..., T] = group
-        self.names = [f"{prefix}_{field.upper()}" for field in list(group.__annotations__)[1:]]
+        self.names = [f"{prefix}_{field.upper()}" for field in group.__annotations__]
 
     def __get__(self, *_: object) -> T:
         return self._group(self._prefix, *self._values())

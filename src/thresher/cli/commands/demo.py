@@ -16,7 +16,6 @@ from thresher.cli.options import Json
 from thresher.cli.output import command
 from thresher.cli.service import service
 from thresher.model.errors import UsageError
-from thresher.settings import external
 
 if TYPE_CHECKING:
     from thresher.console.context import Served
@@ -94,6 +93,8 @@ def _open(served: "Served", url: str) -> None:
     from thresher.api import keys
 
     serving.print_link(served, url)
+    from thresher.settings import external
+
     has_a_screen = sys.platform == "darwin" or external("DISPLAY") or external("WAYLAND_DISPLAY")
     if has_a_screen and sys.stdout.isatty():
         link = keys.login_link(served.database, url)
