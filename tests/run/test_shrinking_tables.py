@@ -57,7 +57,7 @@ def test_a_smaller_size_is_believed_after_three_runs(run):
 
 
 def test_and_not_before_confirm_after_has_passed(run, monkeypatch):
-    monkeypatch.setattr(holds, "_BATCH", 2)
+    monkeypatch.setattr(holds, "_RUNS_READ_AT_ONCE", 2)
     assert [run(rows).held for rows in (100, 75, 56, 56, 56, 56)][2:] == [True] * 4
     age(DAY + 60)
     assert (run(56).published, size()) == (True, 56)
