@@ -91,10 +91,9 @@ def _open(served: "Served", url: str) -> None:
     import webbrowser
 
     from thresher.api import keys
-
-    serving.print_link(served, url)
     from thresher.settings import external
 
+    serving.print_link(served, url)
     has_a_screen = sys.platform == "darwin" or external("DISPLAY") or external("WAYLAND_DISPLAY")
     if has_a_screen and sys.stdout.isatty():
         link = keys.login_link(served.database, url)
