@@ -35,7 +35,6 @@ def upgrade() -> None:
         " WHERE outcome IS NOT NULL AND NOT whole"
     )
     op.drop_column("thresher_jobs", "whole")
-    op.drop_column("thresher_jobs", "format")
     op.create_table(
         "thresher_doubts",
         Column("publication", BigInteger, primary_key=True),
@@ -69,7 +68,6 @@ def downgrade() -> None:
     op.execute(f"DELETE FROM thresher_attempts WHERE job_id IN ({_LOOKS})")
     op.execute("DELETE FROM thresher_jobs WHERE look IS NOT NULL")
     op.execute("DELETE FROM thresher_dead_letters WHERE stage = 'coverage'")
-    op.add_column("thresher_jobs", Column("format", Integer, nullable=False, server_default="1"))
     op.add_column("thresher_jobs", Column("whole", Boolean, nullable=False, server_default=false()))
     op.execute("UPDATE thresher_jobs SET whole = (outcome IS NOT NULL AND gap IS NULL)")
     for table, name, _ in _COLUMNS:

@@ -67,11 +67,13 @@ def upgrade() -> None:
     for table in _LEASED:
         op.drop_column(f"thresher_{table}", "owner")
         op.drop_column(f"thresher_{table}", "lease_until")
+    op.drop_column("thresher_jobs", "format")  # it was always 1
 
 
 def downgrade() -> None:
     """Nothing is at work while this runs, so nodes are dropped and no task has a live owner."""
     _create_old_tables()
+    op.add_column("thresher_jobs", Column("format", Integer, nullable=False, server_default="1"))
     for table, resource in _LEASED.items():
         op.add_column(f"thresher_{table}", Column("owner", Text))
         until: dict[str, Any] = (
