@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from thresher.model import urls
@@ -64,3 +67,12 @@ def test_different_pages_stay_apart(paths):
 )
 def test_a_host_is_a_name_and_a_port(url, host, bare):
     assert (urls.host_of(url), urls.without_credentials(url)) == (host, bare)
+
+
+def test_a_resolver_that_is_never_freed_prints_nothing_at_exit():
+    program = (
+        "import gc; from thresher.model import urls\n"
+        "kept = [urls.resolver('http://a.example/')]; kept[0]('b'); kept.append(kept); gc.freeze()"
+    )
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -4,10 +4,11 @@ Except for `resolver`, `absolute` and `is_web`, a function that takes a URL need
 URL.
 """
 
+import atexit
 import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 from urllib.parse import unquote_plus
 
@@ -31,11 +32,14 @@ _JAVA_SESSION = re.compile(";jsessionid=[^/?#;&]*", re.IGNORECASE)
 _ASP_SESSION = re.compile(r"/\((?:[AFX]\([\w-]*\))*S\(\w+\)(?:[AFX]\([\w-]*\))*\)(?=/)")
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+# Nothing else keeps a parsed URL, because its library prints a warning for any left at exit.
+_parsed = lru_cache(maxsize=16)(URL)
+atexit.register(_parsed.cache_clear)
 
 
 def resolver(base: str) -> Callable[[str], str | None]:
     """Return a function that makes a reference absolute against `base`, or gives None."""
-    return partial(_resolve, URL(parsed) if (parsed := absolute(base)) else None)
+    return partial(_resolve, absolute(base))
 
 
 def absolute(url: str) -> str | None:
@@ -43,9 +47,9 @@ def absolute(url: str) -> str | None:
     return _resolve(None, url)
 
 
-def _resolve(base: URL | None, reference: str) -> str | None:
+def _resolve(base: str | None, reference: str) -> str | None:
     try:
-        url = URL.parse(reference, base)
+        url = URL.parse(reference, _parsed(base) if base else None)
     except TypeError:  # it holds a lone surrogate
         return None
     return str(url) if url else None

@@ -1,4 +1,4 @@
-"""Periodic tasks, which the manual calls chores. One node runs each when it is due."""
+"""Periodic tasks, which the commands call chores. One node runs each when it is due."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

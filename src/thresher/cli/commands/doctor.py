@@ -7,7 +7,7 @@ import typer
 from thresher.cli import output
 from thresher.cli.options import Json
 
-_MARGIN = " " * 21
+_MARGIN = " " * 22
 
 
 def doctor(as_json: Json = False) -> None:
@@ -22,7 +22,7 @@ def doctor(as_json: Json = False) -> None:
             continue
         text = "\n".join(filter(None, (finding["detail"], finding["remedy"])))
         text = output.printable(text, lines=True).replace("\n", f"\n{_MARGIN}")
-        print(f"{finding['status']:<9}{finding['check']:<12}{text}", flush=True)
+        print(f"{finding['status']:<9}{finding['check']:<13}{text}", flush=True)
     failures = output.plural(counts["failed"], "failure")
     output.say(f"{failures}, {output.plural(counts['warning'], 'warning')}.")
     raise typer.Exit(1 if counts["failed"] else 0)
