@@ -1,7 +1,7 @@
-"""Arguments that several commands take."""
+"""How a command declares its parameters, and those that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,6 +26,24 @@ Provenance = Annotated[
     bool, typer.Option("--provenance", help="Add _url, _fetched_at, _capture, _run and more.")
 ]
 Raw = Annotated[bool, typer.Option("--raw", help="In CSV, leave text that looks like a formula.")]
+
+
+def argument(metavar: str, help: str, *, default: Any = ...) -> Any:
+    """Declare a positional argument, which is required unless it has a default."""
+    return typer.Argument(default, metavar=metavar, help=help)
+
+
+def option(metavar: str | None, help: str, *names: str, default: Any = None, **bounds: Any) -> Any:
+    """Declare an option that takes a value. Without `names`, it is named after its parameter.
+
+    A default of `...` makes it required.
+    """
+    return typer.Option(default, *names, metavar=metavar, help=help, **bounds)
+
+
+def flag(name: str | list[str], help: str, *, default: bool | None = False) -> Any:
+    """Declare an option that takes no value, under one name or several."""
+    return typer.Option(default, *([name] if isinstance(name, str) else name), help=help)
 
 
 def file_or_stdout(output: Path | None) -> Path | None:

@@ -1,1 +1,1 @@
-"""The commands, by topic. Each imports what it needs when it runs, so `--help` is quick."""
+"""The commands, by topic. Each imports what is slow only when it runs, so `--help` is quick."""

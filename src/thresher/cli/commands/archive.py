@@ -1,12 +1,20 @@
 """`thresher archive`: check the archive, and exchange it as WARC."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import AnySource, Json, SourceArgument, file_or_stdout
+from thresher.cli.options import (
+    AnySource,
+    Json,
+    SourceArgument,
+    argument,
+    file_or_stdout,
+    flag,
+    option,
+)
 from thresher.cli.output import plural
 
 group = typer.Typer(
@@ -17,9 +25,7 @@ group = typer.Typer(
 @group.command()
 def verify(source: AnySource = None, as_json: Json = False) -> None:
     """Read every capture and download, and check its digests. Exits 1 if any is not whole."""
-    from thresher.api.archives import verify_archive
-
-    report = verify_archive(source)
+    report = api.archives.verify_archive(source)
     problems = report["problems"]
     if as_json:
         output.print_json([report])
@@ -41,22 +47,17 @@ def verify(source: AnySource = None, as_json: Json = False) -> None:
 
 @group.command()
 def export(
-    path: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help=".warc or .warc.gz; - is stdout.")
-    ],
+    path: Path = option("FILE", ".warc or .warc.gz; - is stdout.", "--output", "-o", default=...),
     source: AnySource = None,
-    skip_damaged: Annotated[
-        bool, typer.Option("--skip-damaged", help="Go on without what cannot be read.")
-    ] = False,
+    skip_damaged: bool = flag("--skip-damaged", "Go on without what cannot be read."),
     as_json: Json = False,
 ) -> None:
     """Write the captures and downloads as one WARC file."""
-    from thresher.api.archives import export_archive
     from thresher.model.errors import UsageError
 
     if as_json and file_or_stdout(path) is None:
         raise UsageError("--json and the WARC cannot both go to stdout. Name a file with -o.")
-    report = export_archive(source, file_or_stdout(path), skip_damaged=skip_damaged)
+    report = api.archives.export_archive(source, file_or_stdout(path), skip_damaged=skip_damaged)
     if as_json:
         output.print_json([report])
     output.say(f"Exported {plural(report['captures'], 'capture')}.")
@@ -68,16 +69,12 @@ def export(
 @group.command("import")
 def import_(
     source: SourceArgument,
-    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="WARC, plain or gzipped.")],
-    unlinked: Annotated[
-        bool, typer.Option("--unlinked", help="Have replay read pages that no link leads to.")
-    ] = False,
+    paths: list[Path] = argument("FILE...", "WARC, plain or gzipped."),
+    unlinked: bool = flag("--unlinked", "Have replay read pages that no link leads to."),
     as_json: Json = False,
 ) -> None:
     """Add WARC files to a source's archive, for `replay`. Exits 1 if one is damaged."""
-    from thresher.api.archives import import_archive
-
-    report = import_archive(source, *paths, unlinked=unlinked)
+    report = api.archives.import_archive(source, *paths, unlinked=unlinked)
     if as_json:
         output.print_json([report])
     known = f", and had {report['known']:,} already" if report["known"] else ""

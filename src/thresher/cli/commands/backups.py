@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import Json, argument, flag, option
 from thresher.cli.output import plural, size
 
 group = typer.Typer(name="backups", help="List, check and prune backups.", no_args_is_help=True)
@@ -17,22 +18,14 @@ _PROBLEMS_SHOWN = 10
 
 
 def backup(
-    destination: Annotated[str, typer.Argument(metavar="DEST", help=_PLACE_HELP)],
-    keep: Annotated[
-        int | None, typer.Option(metavar="N", help="Then delete all but the newest N backups.")
-    ] = None,
-    skip_damaged: Annotated[
-        bool, typer.Option("--skip-damaged", help="Go on without what cannot be read.")
-    ] = False,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Do not read back what the last backup copied.")
-    ] = False,
+    destination: str = argument("DEST", _PLACE_HELP),
+    keep: int | None = option("N", "Then delete all but the newest N backups."),
+    skip_damaged: bool = flag("--skip-damaged", "Go on without what cannot be read."),
+    quick: bool = flag("--quick", "Do not read back what the last backup copied."),
     as_json: Json = False,
 ) -> None:
     """Back up the database and the archive while work goes on, and read the backup back."""
-    from thresher.api import backups
-
-    made = backups.backup(destination, keep=keep, skip_damaged=skip_damaged, quick=quick)
+    made = api.backups.backup(destination, keep=keep, skip_damaged=skip_damaged, quick=quick)
     if as_json:
         output.print_json([made])
     output.say(f"Made and verified the backup {_in_words(made)}. Parts copied: {made['copied']:,}.")
@@ -44,14 +37,12 @@ def backup(
 
 
 def restore(
-    origin: Annotated[str, typer.Argument(metavar="FROM", help=_PLACE_HELP)],
+    origin: str = argument("FROM", _PLACE_HELP),
     id: _Id = None,
     as_json: Json = False,
 ) -> None:
     """Restore a backup to a database without data, on either back end."""
-    from thresher.api import backups
-
-    restored = backups.restore(origin, id=id)
+    restored = api.backups.restore(origin, id=id)
     if as_json:
         output.print_json([restored])
     output.say(f"Restored and verified the backup {_in_words(restored)}.")
@@ -73,9 +64,7 @@ def restore(
 @group.command("list")
 def list_(place: _Place, as_json: Json = False) -> None:
     """List the finished backups, oldest first."""
-    from thresher.api import backups
-
-    found = backups.backups(place)
+    found = api.backups.backups(place)
     if as_json:
         output.print_json(found)
     elif not found:
@@ -88,13 +77,11 @@ def list_(place: _Place, as_json: Json = False) -> None:
 def verify(
     place: _Place,
     id: _Id = None,
-    every: Annotated[bool, typer.Option("--all", help="Every backup.")] = False,
+    every: bool = flag("--all", "Every backup."),
     as_json: Json = False,
 ) -> None:
     """Read a backup back. Exits 1 if it is damaged."""
-    from thresher.api import backups
-
-    found = backups.verify_backups(place, id=id, every=every)
+    found = api.backups.verify_backups(place, id=id, every=every)
     if as_json:
         output.print_json(found)
     for result in found:
@@ -109,13 +96,11 @@ def verify(
 @group.command()
 def prune(
     place: _Place,
-    keep: Annotated[int, typer.Option(metavar="N", help="How many of the newest to keep.")],
+    keep: int = option("N", "How many of the newest to keep.", default=...),
     as_json: Json = False,
 ) -> None:
     """Delete older backups, and what only they needed."""
-    from thresher.api import backups
-
-    done = backups.prune_backups(place, keep=keep)
+    done = api.backups.prune_backups(place, keep=keep)
     if as_json:
         output.print_json([done])
     pruned = plural(len(done["pruned"]), "backup")

@@ -1,41 +1,30 @@
 """`thresher budget`: the spending at paid levels, and its caps."""
 
 import re
-from typing import Annotated
 
-import typer
-
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import Json, argument, flag, option
 from thresher.model.errors import UsageError
 
 
 def budget(
-    provider: Annotated[
-        str | None, typer.Argument(metavar="[PROVIDER]", help="Default: all.")
-    ] = None,
-    days: Annotated[int, typer.Option(min=1, max=36_500, metavar="N", help="How far back.")] = 1,
-    cap: Annotated[
-        str | None,
-        typer.Option("--set", metavar="N", help="Store a daily cap: 0 stops all; none lifts it."),
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Use it again after its quota ran out.")
-    ] = False,
+    provider: str | None = argument("[PROVIDER]", "Default: all.", default=None),
+    days: int = option("N", "How far back.", default=1, min=1, max=36_500),
+    cap: str | None = option("N", "Store a daily cap: 0 stops all; none lifts it.", "--set"),
+    resume: bool = flag("--resume", "Use it again after its quota ran out."),
     as_json: Json = False,
 ) -> None:
     """Show who spent what at paid levels."""
-    from thresher.api import budget as api
-
     if (cap is not None or resume) and not provider:
         raise UsageError("name the provider, as in: thresher budget scrapfly --set 0")
     if cap is not None and not re.fullmatch("[0-9]{1,12}|none", cap):
         raise UsageError("--set takes a whole number of credits, or none.")
     if provider and cap is not None:
-        api.set_budget(provider, None if cap == "none" else int(cap))
+        api.budget.set_budget(provider, None if cap == "none" else int(cap))
     if provider and resume:
-        api.resume_provider(provider)
-    found = api.budget(provider, days)
+        api.budget.resume_provider(provider)
+    found = api.budget.budget(provider, days)
     if as_json:
         output.print_json(found)
         return

@@ -1,11 +1,10 @@
 """Commands for the ClickHouse sink."""
 
-from typing import Annotated
-
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import Json, option
 
 group = typer.Typer(
     name="clickhouse",
@@ -16,14 +15,10 @@ group = typer.Typer(
 
 @group.command()
 def sync(
-    seconds: Annotated[
-        int, typer.Option(min=1, max=10**6, metavar="N", help="Stop after about this long.")
-    ] = 60,
+    seconds: int = option("N", "Stop after about this long.", default=60, min=1, max=10**6),
 ) -> None:
     """Send the rows that wait. Exits 1 if some are left."""
-    from thresher.api.clickhouse import sync_clickhouse
-
-    problems = sync_clickhouse(seconds)
+    problems = api.clickhouse.sync_clickhouse(seconds)
     output.say("\n".join(problems) or "ClickHouse is up to date.")
     raise typer.Exit(1 if problems else 0)
 
@@ -31,9 +26,7 @@ def sync(
 @group.command()
 def status(as_json: Json = False) -> None:
     """Show the sink's backlog and its last error."""
-    from thresher.api.clickhouse import clickhouse_status
-
-    found = clickhouse_status()
+    found = api.clickhouse.clickhouse_status()
     if as_json:
         output.print_json([found] if found else [])
     elif found:
@@ -45,9 +38,7 @@ def status(as_json: Json = False) -> None:
 @group.command()
 def remove() -> None:
     """Retire the sink, and drop what waits for it. Its tables stay."""
-    from thresher.api.clickhouse import remove_clickhouse
-
     output.say(
-        f"Removed the sink, and a backlog of {remove_clickhouse():,}. "
+        f"Removed the sink, and a backlog of {api.clickhouse.remove_clickhouse():,}. "
         "Any process that has THRESHER_CLICKHOUSE_URL starts it again."
     )

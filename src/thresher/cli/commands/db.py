@@ -1,11 +1,10 @@
 """`thresher db`: migrate the database up and down."""
 
-from typing import Annotated
-
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import Json, argument, flag
 
 group = typer.Typer(name="db", help="Look after the database.", no_args_is_help=True)
 
@@ -13,10 +12,8 @@ group = typer.Typer(name="db", help="Look after the database.", no_args_is_help=
 @group.command()
 def migrate() -> None:
     """Create the tables, or bring them up to date."""
-    from thresher.api import revisions
-
-    roles = revisions.unasked_roles()
-    old, new = revisions.migrate()
+    roles = api.revisions.unasked_roles()
+    old, new = api.revisions.migrate()
     since = "already" if old == new else f"now, up from {old}" if old else "now, and was empty"
     output.say(f"The database is at revision {new} {since}.")
     if roles:
@@ -29,16 +26,13 @@ def migrate() -> None:
 
 @group.command()
 def down(
-    revision: Annotated[
-        str | None, typer.Argument(metavar="[REVISION]", help="Default: one step back.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--yes", "--force", help="Even if data is lost.")] = False,
+    revision: str | None = argument("[REVISION]", "Default: one step back.", default=None),
+    force: bool = flag(["--yes", "--force"], "Even if data is lost."),
 ) -> None:
     """Undo migrations, so that an older thresher can use the database."""
-    from thresher.api import revisions
     from thresher.home import Home
 
-    old, new = revisions.down(revision, force=force)
+    old, new = api.revisions.down(revision, force=force)
     if old == new:
         output.say(f"The database is at revision {new} already.")
         return
@@ -52,9 +46,7 @@ def down(
 @group.command()
 def history(as_json: Json = False) -> None:
     """List the revisions, and mark the database's. It changes nothing."""
-    from thresher.api import revisions
-
-    rows = revisions.history()
+    rows = api.revisions.history()
     if as_json:
         output.print_json(rows)
         return

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli.options import Json, SourceArgument, argument, flag
 from thresher.cli.output import as_text, command, plural
 from thresher.model.errors import UsageError
 from thresher.model.summary import change_in_words
@@ -30,13 +31,11 @@ _EXAMPLES = 5
 def list_letters(
     source: SourceArgument,
     reason: Reason = None,
-    closed: Annotated[bool, typer.Option("--closed", help="Closed ones too.")] = False,
+    closed: bool = flag("--closed", "Closed ones too."),
     as_json: Json = False,
 ) -> None:
     """List open dead letters, grouped by reason."""
-    from thresher.api.dead_letters import dead_letters, dismiss_letters
-
-    letters = dead_letters(source, reason=reason, closed=closed)
+    letters = api.dead_letters.dead_letters(source, reason=reason, closed=closed)
     if as_json:
         output.print_json(letters)
     elif first := print_groups(letters, None if reason else _EXAMPLES):
@@ -44,7 +43,7 @@ def list_letters(
             (command("dead", "show", first), "one in full"),
             (command("dead", "retry", source), "try them again, after any mending"),
         ]
-        dismissal = dismiss_letters(source, reason=reason, dry_run=True)
+        dismissal = api.dead_letters.dismiss_letters(source, reason=reason, dry_run=True)
         if dismissal.gaps:
             purpose = "believe the site: the next full run removes what that gap keeps"
             steps.append((command("dead", "dismiss", "ID"), purpose))
@@ -95,23 +94,19 @@ def _which_row(letter: dict[str, Any]) -> str:
 
 @group.command()
 def show(
-    targets: Annotated[list[str], typer.Argument(metavar="ID", help="From `dead list`.")],
-    body: Annotated[bool, typer.Option("--body", help="Print the archived page alone.")] = False,
-    old_body: Annotated[
-        bool, typer.Option("--old-body", help="Print the page of a suspect's published value.")
-    ] = False,
+    targets: list[str] = argument("ID", "From `dead list`."),
+    body: bool = flag("--body", "Print the archived page alone."),
+    old_body: bool = flag("--old-body", "Print the page of a suspect's published value."),
     as_json: Json = False,
 ) -> None:
     """Show one dead letter: its value, attempts and page."""
-    from thresher.api import dead_letters as api
-
     source, ids = _split(targets)
     if len(ids) != 1:
         raise UsageError("give one id. List them: thresher dead list SOURCE")
     if body and old_body:
         raise UsageError("--body and --old-body each print a page. Give one of them.")
     if body or old_body:
-        page = api.archived_page(source, ids[0], old=old_body)
+        page = api.dead_letters.archived_page(source, ids[0], old=old_body)
         safe = (
             output.printable(page.decode(errors="replace"), lines=True).encode()
             if sys.stdout.isatty()
@@ -119,7 +114,7 @@ def show(
         )
         sys.stdout.buffer.write(safe)
         return
-    letter = api.describe(source, ids[0])
+    letter = api.dead_letters.describe(source, ids[0])
     if as_json:
         output.print_json([letter])
         return
@@ -154,15 +149,13 @@ def retry(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Try again only the pages that have dead letters."""
-    from thresher.api import dead_letters as api
-    from thresher.api import lookup
     from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import report
 
     source, ids = _split(targets)
-    loaded = lookup.definition(source)
+    loaded = api.lookup.definition(source)
     summary = run_with_progress(
-        lambda caller: api.retry(loaded, ids, reason=reason, _caller=caller),
+        lambda caller: api.dead_letters.retry(loaded, ids, reason=reason, _caller=caller),
         loaded.name,
         source,
         as_json,
@@ -179,33 +172,30 @@ def dismiss(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Close dead letters. That believes a gap, and accepts a suspect's new value."""
-    from thresher.api import dead_letters as api
-
     source, ids = _split(targets)
     if not (ids or reason or everything):
         raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
-    count, gaps, suspects = api.dismiss_letters(source, ids, reason=reason)
+    count, gaps, suspects = api.dead_letters.dismiss_letters(source, ids, reason=reason)
     if as_json:
         output.print_json([{"dismissed": count}])
     output.say(f"Dismissed {plural(count, 'dead letter')}.")
     if gaps:
-        output.say(f"For {plural(gaps, 'gap')}, {api.BELIEVES}.", "yellow")
+        output.say(f"For {plural(gaps, 'gap')}, {api.dead_letters.BELIEVES}.", "yellow")
     if suspects:
-        output.say(f"For {plural(suspects, 'suspect record')}, {api.ACCEPTS}.", "yellow")
+        output.say(
+            f"For {plural(suspects, 'suspect record')}, {api.dead_letters.ACCEPTS}.", "yellow"
+        )
         output.show_steps((command("replay", source), "publish them now; it fetches nothing"))
 
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:
-    from thresher.api import dead_letters as api
-    from thresher.api.status import source_names
-
     first, *others = targets
     if not all(_is_id(other) for other in others):
         raise UsageError("give one source, then ids, which are numbers from `thresher dead list`.")
     ids = [int(other) for other in others]
-    if not _is_id(first) or first in source_names():
+    if not _is_id(first) or first in api.status.source_names():
         return first, ids
-    return api.source_of(int(first)), [int(first), *ids]
+    return api.dead_letters.source_of(int(first)), [int(first), *ids]
 
 
 def _is_id(text: str) -> bool:

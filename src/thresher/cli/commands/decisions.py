@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument, Why
+from thresher.cli.options import Json, SourceArgument, Why, flag
 
 _Run = Annotated[int, typer.Argument(metavar="RUN", help="Its number, as `thresher runs` shows.")]
 
@@ -18,34 +19,27 @@ class Switch(StrEnum):
 
 def publish(run: _Run, as_json: Json = False) -> None:
     """Publish a held run as it is."""
-    from thresher.api import decisions
     from thresher.cli.summary import report
 
-    summary = decisions.publish(run)
+    summary = api.decisions.publish(run)
     report(summary, summary.source, as_json)
     raise typer.Exit(not summary.published)
 
 
 def discard(run: _Run, as_json: Json = False) -> None:
     """Drop a held run, and keep the table as it is."""
-    from thresher.api import decisions
-
-    summary = decisions.discard(run)
+    summary = api.decisions.discard(run)
     output.print_json([summary] if as_json else [])
     output.say(f"Run {run} of {summary.source} is discarded. The table stands as it was.")
 
 
 def rollback(
     run: _Run,
-    and_later: Annotated[
-        bool, typer.Option("--and-later", help="Undo the runs after it too.")
-    ] = False,
+    and_later: bool = flag("--and-later", "Undo the runs after it too."),
     as_json: Json = False,
 ) -> None:
     """Undo a source's latest publication, and quarantine the source."""
-    from thresher.api import decisions
-
-    done = decisions.rollback(run, and_later=and_later)
+    done = api.decisions.rollback(run, and_later=and_later)
     output.print_json([done] if as_json else [])
     created, updated, removed = done["records"].values()
     output.say(
@@ -66,10 +60,8 @@ def quarantine(
     as_json: Json = False,
 ) -> None:
     """Let a source run, but hold all that it would publish."""
-    from thresher.api import decisions, status
-
-    decisions.quarantine(source, state is Switch.on, reason=reason)
-    found = status.status(source)
+    api.decisions.quarantine(source, state is Switch.on, reason=reason)
+    found = api.status.status(source)
     output.print_json([found] if as_json else [])
     effect = "in quarantine: its runs are held" if found["quarantined"] else "out of quarantine"
     output.say(f"{found['source']} is {effect}.")

@@ -5,14 +5,15 @@ import threading
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from thresher import api
 from thresher.cli import output
 from thresher.cli.commands import serve as serving
 from thresher.cli.commands.dead_letters import print_groups
-from thresher.cli.options import Json
+from thresher.cli.options import Json, flag, option
 from thresher.cli.output import command
 from thresher.cli.service import service
 from thresher.model.errors import UsageError
@@ -26,17 +27,11 @@ _COLUMNS_SHOWN = 5
 
 
 def demo(
-    folder: Annotated[Path, typer.Option("--dir", help="Where the sources go.")] = Path(
-        "thresher-demo"
-    ),
-    site: Annotated[
-        bool, typer.Option("--site", help="Only serve the site, until Ctrl-C.")
-    ] = False,
-    serve: Annotated[
-        bool, typer.Option("--serve", help="Open the console on a week of runs, until Ctrl-C.")
-    ] = False,
+    folder: Path = option(None, "Where the sources go.", "--dir", default=Path("thresher-demo")),
+    site: bool = flag("--site", "Only serve the site, until Ctrl-C."),
+    serve: bool = flag("--serve", "Open the console on a week of runs, until Ctrl-C."),
     port: serving.Port = serving.PORT,
-    repair: Annotated[bool, typer.Option("--repair", help="Show a redesign mended.")] = False,
+    repair: bool = flag("--repair", "Show a redesign mended."),
     as_json: Json = False,
 ) -> None:
     """Run four sources against a bundled site."""
@@ -90,13 +85,12 @@ def _serve(folder: Path, port: int) -> None:
 def _open(served: "Served", url: str) -> None:
     import webbrowser
 
-    from thresher.api import keys
     from thresher.settings import external
 
     serving.print_link(served, url)
     has_a_screen = sys.platform == "darwin" or external("DISPLAY") or external("WAYLAND_DISPLAY")
     if has_a_screen and sys.stdout.isatty():
-        link = keys.login_link(served.database, url)
+        link = api.keys.login_link(served.database, url)
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 
@@ -111,9 +105,6 @@ def _can_run(file: Path) -> bool:
 
 
 def _run(file: Path, as_json: bool) -> "Summary":
-    from thresher.api.dead_letters import dead_letters
-    from thresher.api.running import run
-    from thresher.api.tables import records
     from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import show_summary
     from thresher.source.load import load
@@ -121,7 +112,7 @@ def _run(file: Path, as_json: bool) -> "Summary":
     source = load(file)
     output.say("")
     summary = run_with_progress(
-        lambda caller: run(source, _caller=caller), source.name, str(file), as_json
+        lambda caller: api.running.run(source, _caller=caller), source.name, str(file), as_json
     )
     assert summary is not None
     show_summary(summary, str(file), advise=False)
@@ -131,12 +122,13 @@ def _run(file: Path, as_json: bool) -> "Summary":
     for table in summary.tables:
         names = [column.name for column in source.tables[table].columns][:_COLUMNS_SHOWN]
         rows = [
-            [row[name] for name in names] for row in islice(records(source, table), _ROWS_SHOWN)
+            [row[name] for name in names]
+            for row in islice(api.tables.records(source, table), _ROWS_SHOWN)
         ]
         print()
         output.print_table(names, rows, 32)
     if summary.dead_letters:
         print()
-        print_groups(dead_letters(source), _ROWS_SHOWN)
+        print_groups(api.dead_letters.dead_letters(source), _ROWS_SHOWN)
     print(end="", flush=True)
     return summary

@@ -4,6 +4,7 @@ from collections import Counter
 
 import typer
 
+from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json
 
@@ -12,10 +13,8 @@ _MARGIN = " " * 22
 
 def doctor(as_json: Json = False) -> None:
     """Check the installation, and give each fault's remedy."""
-    from thresher.api.doctor import findings
-
     counts: Counter[str] = Counter()
-    for finding in findings():
+    for finding in api.doctor.findings():
         counts[finding["status"]] += 1
         if as_json:
             output.print_json([finding])

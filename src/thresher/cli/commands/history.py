@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output, timeline
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli.options import Json, SourceArgument, argument, flag, option
 from thresher.model.errors import UsageError
 
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="The first N.")]
@@ -15,46 +16,36 @@ Tables = Annotated[str | None, typer.Option("--table", metavar="T", help="Defaul
 def changes(
     source: SourceArgument,
     table: Tables = None,
-    run: Annotated[int | None, typer.Option(metavar="N", help="Only this run's.")] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only after this: 2026-01-31, 3d…")
-    ] = None,
-    key: Annotated[str | None, typer.Option(metavar="K", help="Only this record's.")] = None,
-    of_pages: Annotated[bool, typer.Option("--pages", help="Of pages, not records.")] = False,
+    run: int | None = option("N", "Only this run's."),
+    since: str | None = option("TIME", "Only after this: 2026-01-31, 3d…"),
+    key: str | None = option("K", "Only this record's."),
+    of_pages: bool = flag("--pages", "Of pages, not records."),
     limit: Limit = None,
     as_json: Json = False,
 ) -> None:
     """List what was created, updated and removed, oldest first."""
-    from thresher.api import changes as api
-
     if of_pages and (table, key) != (None, None):
         raise UsageError("--table and --key choose records. Leave them out, or --pages.")
     if of_pages:
-        found = api.page_changes(source, run=run, since=since, limit=limit)
+        found = api.changes.page_changes(source, run=run, since=since, limit=limit)
     else:
-        found = api.changes(source, table, run=run, since=since, key=key, limit=limit)
+        found = api.changes.changes(source, table, run=run, since=since, key=key, limit=limit)
     in_words = timeline.print_page_changes if of_pages else timeline.print_changes
     (output.print_json if as_json else in_words)(found)
 
 
 def trace(
-    url: Annotated[str | None, typer.Argument(metavar="[URL]", help="In any spelling.")] = None,
-    source: Annotated[
-        str | None, typer.Option("--source", metavar="SOURCE", help="Default: all.")
-    ] = None,
-    record: Annotated[
-        str | None, typer.Option(metavar="KEY", help="Trace this record to its captures.")
-    ] = None,
+    url: str | None = argument("[URL]", "In any spelling.", default=None),
+    source: str | None = option("SOURCE", "Default: all."),
+    record: str | None = option("KEY", "Trace this record to its captures."),
     table: Tables = None,
     as_json: Json = False,
 ) -> None:
     """Tell a page's story, or where a record's fields came from."""
-    from thresher.api import trace as api
-
     if url is not None and (record, table) == (None, None):
-        traced = api.trace(url, source)
+        traced = api.trace.trace(url, source)
     elif url is None and record is not None and source is not None:
-        traced = api.trace_record(source, record, table)
+        traced = api.trace.trace_record(source, record, table)
     else:
         raise UsageError("give either a URL, or --record KEY --source SOURCE [--table T].")
     if as_json:
@@ -67,14 +58,12 @@ def trace(
 
 def pages(
     source: SourceArgument,
-    due: Annotated[bool, typer.Option("--due", help="Only those that are due now.")] = False,
+    due: bool = flag("--due", "Only those that are due now."),
     limit: Limit = None,
     as_json: Json = False,
 ) -> None:
     """List a source's pages, soonest due first."""
-    from thresher.api import pages as api
-
-    found = api.pages(source, due=due, limit=limit)
+    found = api.pages.pages(source, due=due, limit=limit)
     if as_json:
         output.print_json(found)
     elif rows := [
@@ -91,5 +80,5 @@ def pages(
         output.print_table(headers, rows)
     else:
         output.say("No page is due." if due else "No page has been visited.")
-    if due and (coming := api.next_to_fall_due(source)):
+    if due and (coming := api.pages.next_to_fall_due(source)):
         output.say(f"The next falls due at {timeline.when_due(coming)}: {coming['url']}")

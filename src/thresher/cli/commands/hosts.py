@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, Why
 
@@ -12,9 +13,7 @@ _Host = Annotated[str, typer.Argument(metavar="HOST", help="A name, with or with
 
 def hosts(as_json: Json = False) -> None:
     """List the hosts that are blocked, or that asked for a wait."""
-    from thresher.api.hosts import stopped_hosts
-
-    found = stopped_hosts()
+    found = api.hosts.stopped_hosts()
     if as_json:
         output.print_json(found)
     elif found:
@@ -26,15 +25,11 @@ def hosts(as_json: Json = False) -> None:
 
 def block(host: _Host, reason: Why = "") -> None:
     """Stop every source from asking a host for anything."""
-    from thresher.api.hosts import block_host
-
-    name = block_host(host, reason=reason)
+    name = api.hosts.block_host(host, reason=reason)
     output.say(f"{name} is blocked. Its pages count as disallowed, and keep their records.")
 
 
 def unblock(host: _Host) -> None:
     """Lift a host's block, or a wait that it asked for."""
-    from thresher.api.hosts import unblock_host
-
-    unblock_host(host)
+    api.hosts.unblock_host(host)
     output.say(f"{host} may be asked again.")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from thresher import api
 from thresher.cli import output
 from thresher.cli.commands.serve import HOST, PORT, Url
-from thresher.cli.options import Json
+from thresher.cli.options import Json, argument, flag
 
 if TYPE_CHECKING:
     from thresher.store.database import Database
@@ -28,16 +29,14 @@ def _database() -> Iterator["Database"]:
 
 @group.command()
 def create(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Whose it is.")],
-    read_only: Annotated[bool, typer.Option("--read-only", help="It can change nothing.")] = False,
+    name: str = argument("NAME", "Whose it is."),
+    read_only: bool = flag("--read-only", "It can change nothing."),
     as_json: Json = False,
 ) -> None:
     """Print a new API key. It is never shown again."""
-    from thresher.api import keys
-
     with _database() as database:
-        key, secret = keys.create(database, name, read_only=read_only)
-        namesakes = [other for other in keys.list_keys(database) if other.name == key.name]
+        key, secret = api.keys.create(database, name, read_only=read_only)
+        namesakes = [other for other in api.keys.list_keys(database) if other.name == key.name]
     if as_json:
         output.print_json([vars(key) | {"key": secret}])
     else:
@@ -49,10 +48,8 @@ def create(
 @group.command("list")
 def list_keys(as_json: Json = False) -> None:
     """Show every key, without its secret."""
-    from thresher.api import keys
-
     with _database() as database:
-        found = keys.list_keys(database)
+        found = api.keys.list_keys(database)
     if as_json:
         output.print_json(map(vars, found))
     elif found:
@@ -71,31 +68,25 @@ def list_keys(as_json: Json = False) -> None:
 
 @group.command()
 def revoke(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The key's name, or its id.")],
+    name: str = argument("NAME", "The key's name, or its id."),
 ) -> None:
     """Stop a key from working, with the browser sessions that it opened."""
-    from thresher.api import keys
-
     with _database() as database:
-        key = keys.revoke(database, keys.find_in_force(database, name))
+        key = api.keys.revoke(database, api.keys.find_in_force(database, name))
     output.say(f"Revoked key {key.id}, {key.name}.")
 
 
 @group.command()
 def link(url: Url = None) -> None:
     """Print a link that logs one browser in as the operator, within an hour."""
-    from thresher.api import keys
-
-    given = keys.console_url(url)
+    given = api.keys.console_url(url)
     with _database() as database:
-        found = given or keys.last_console_url(database) or f"http://{HOST}:{PORT}"
-        print(keys.login_link(database, found))
+        found = given or api.keys.last_console_url(database) or f"http://{HOST}:{PORT}"
+        print(api.keys.login_link(database, found))
 
 
 @group.command()
 def logout() -> None:
     """End every browser session, and every link that is unused. Keys go on working."""
-    from thresher.api import keys
-
     with _database() as database:
-        output.say(f"Ended {output.plural(keys.log_everyone_out(database), 'session')}.")
+        output.say(f"Ended {output.plural(api.keys.log_everyone_out(database), 'session')}.")

@@ -1,11 +1,8 @@
 """`thresher matches`: list and decide the near matches of shared tables."""
 
-from typing import Annotated
-
-import typer
-
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import Json, argument, flag
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 
@@ -13,35 +10,28 @@ _LONGEST_ID = 18
 
 
 def matches(
-    words: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[[list] TABLE | accept ID… | refuse ID…]", help="Default: all tables."
-        ),
-    ] = None,
-    decided: Annotated[
-        bool, typer.Option("--decided", help="List those that were accepted or refused.")
-    ] = False,
+    words: list[str] | None = argument(
+        "[[list] TABLE | accept ID… | refuse ID…]", "Default: all tables.", default=None
+    ),
+    decided: bool = flag("--decided", "List those that were accepted or refused."),
     as_json: Json = False,
 ) -> None:
     """List the near matches that wait in shared tables, or accept or refuse some."""
-    from thresher.api import matches as api
-
     words = words or []
     is_list = words[:1] == ["list"]
     first, *rest = words[is_list:] or [""]
     if first in ("accept", "refuse") and not is_list:
         if not rest or not all(id.isdecimal() and len(id) <= _LONGEST_ID for id in rest):
             raise UsageError(f"give the ids of matches, like this: thresher matches {first} 3 4")
-        decide = api.accept_matches if first == "accept" else api.refuse_matches
+        decide = api.matches.accept_matches if first == "accept" else api.matches.refuse_matches
         notes = decide(*map(int, rest))
         output.say("\n".join(["Accepted." if first == "accept" else "Refused.", *notes]))
     elif rest:
         raise UsageError("name one shared table, or decide: thresher matches accept|refuse ID…")
     elif as_json:
-        output.print_json(api.matches(first or None, decided=decided))
+        output.print_json(api.matches.matches(first or None, decided=decided))
     else:
-        count = sum(1 for _ in map(_show, api.matches(first or None, decided=decided)))
+        count = sum(1 for _ in map(_show, api.matches.matches(first or None, decided=decided)))
         if count and not decided:
             output.say(f"{count:,} waiting. Decide: thresher matches accept|refuse ID…")
         elif not count:

@@ -1,12 +1,11 @@
 """`thresher new`: draft a source from a page."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, file_or_stdout
+from thresher.cli.options import Json, argument, file_or_stdout, flag, option
 from thresher.cli.output import command, plural
 from thresher.model.errors import UsageError
 
@@ -17,35 +16,25 @@ _SHOWN = 5
 
 
 def new(
-    url: Annotated[str, typer.Argument(metavar="URL", help="A listing, a single page or an API.")],
-    example: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=VALUE", help="A value of one record. May repeat."),
-    ] = None,
-    file: Annotated[
-        Path | None, typer.Option(metavar="SAVED", help="Read this copy, and fetch nothing.")
-    ] = None,
-    to: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
-    rate: Annotated[str | None, typer.Option(help="The pace, here and in the draft: 5/s.")] = None,
+    url: str = argument("URL", "A listing, a single page or an API."),
+    example: list[str] | None = option("FIELD=VALUE", "A value of one record. May repeat."),
+    file: Path | None = option("SAVED", "Read this copy, and fetch nothing."),
+    to: Path | None = option("FILE", "Default: stdout.", "--output", "-o"),
+    force: bool = flag("--force", "Replace FILE if it exists."),
+    rate: str | None = option(None, "The pace, here and in the draft: 5/s."),
     as_json: Json = False,
 ) -> None:
     """Draft a source from a page."""
-    from thresher.api import drafts
     from thresher.publish.export import destination
 
     if to := file_or_stdout(to):
-        from thresher.api import output_guard
-
-        output_guard.refuse_to_overwrite(to, is_a_draft=True)
+        api.output_guard.refuse_to_overwrite(to, is_a_draft=True)
         if file and file.exists() and to.exists() and to.samefile(file):
             raise UsageError(f"{to} is the saved page that --file reads. Name another file.")
         destination.check_writable(to)
         if to.is_file() and to.stat().st_size and not force:
             raise UsageError(f"{to} exists. Name another file, or replace it with --force.")
-    draft = drafts.new(url, _examples(example or []), file=file, rate=rate)
+    draft = api.drafts.new(url, _examples(example or []), file=file, rate=rate)
     if to or not as_json:
         with destination.naming_errors(to), destination.opened(to) as opened:
             opened.write(draft.text.encode())

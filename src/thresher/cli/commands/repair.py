@@ -1,24 +1,23 @@
 """`thresher repair`: propose new selectors after a redesign."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
+from thresher import api
 from thresher.cli import output, proposal
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli.options import Json, SourceArgument, flag
 from thresher.cli.output import command
 
 
 def repair(
     source: SourceArgument,
-    write: Annotated[bool, typer.Option("--write", help="Edit the source.")] = False,
+    write: bool = flag("--write", "Edit the source."),
     as_json: Json = False,
 ) -> None:
     """Propose new selectors, after a redesign has broken a run."""
-    from thresher.api import repairs
-
-    found = repairs.repair(source, write=write)
+    found = api.repairs.repair(source, write=write)
     if as_json:
         output.print_json([found])
     proposal.show(found.to_dict(), with_diff=not as_json)

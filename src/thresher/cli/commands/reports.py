@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import AnySource, Json
+from thresher.cli.options import AnySource, Json, flag, option
 from thresher.cli.output import as_text, plural
 from thresher.model.table import Row
 
@@ -30,9 +31,7 @@ def _show(work: Callable[[], list[Row]], show: Callable[[list[Row]], None]) -> l
 
 def quality(source: AnySource = None, as_json: Json = False) -> None:
     """Report each table's fill, outliers, duplicates and staleness."""
-    from thresher.api import reports
-
-    _show(lambda: reports.quality(source), output.print_json if as_json else _show_reports)
+    _show(lambda: api.reports.quality(source), output.print_json if as_json else _show_reports)
 
 
 def _show_reports(found: list[Row]) -> None:
@@ -93,11 +92,10 @@ def _show_samples(samples: Iterable[Row]) -> None:
 
 def snapshot(
     source: AnySource = None,
-    history: Annotated[bool, typer.Option("--history", help="List the stored ones.")] = False,
+    history: bool = flag("--history", "List the stored ones."),
     as_json: Json = False,
 ) -> None:
     """Store today's counts, and compare them with the last day's. Exits 1 on a regression."""
-    from thresher.api import reports
 
     def show(found: Iterable[Row]) -> None:
         if as_json:
@@ -111,9 +109,9 @@ def snapshot(
             )
 
     if history:
-        show(reports.snapshot_history(source))
+        show(api.reports.snapshot_history(source))
         return
-    taken = _show(lambda: reports.snapshot(source), show)
+    taken = _show(lambda: api.reports.snapshot(source), show)
     for counts in taken:
         for regression in counts["regressions"]:
             output.say(
@@ -138,13 +136,11 @@ def _snapshot_line(counts: Row) -> tuple[Any, ...]:
 
 def gaps(source: AnySource = None, as_json: Json = False) -> None:
     """List pages never collected, pages overdue, and records with missing fields."""
-    from thresher.api import reports
-
     if as_json:
-        output.print_json(reports.gaps(source))
+        output.print_json(api.reports.gaps(source))
         return
     counts: Counter[str] = Counter()
-    for gap in reports.gaps(source):
+    for gap in api.reports.gaps(source):
         counts[gap["gap"]] += 1
         whose = "" if source else f"{as_text(gap['source'])}  "
         key = f"{as_text(gap['key'], 60)}: " if "key" in gap else ""
@@ -157,21 +153,15 @@ def gaps(source: AnySource = None, as_json: Json = False) -> None:
 
 def gc(
     source: AnySource = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
-    keep_jobs: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Default: 14d. Also: forever.")
-    ] = None,
-    keep_archive: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Default: 90d. Also: forever.")
-    ] = None,
+    dry_run: bool = flag("--dry-run", "Only say what would go."),
+    keep_jobs: str | None = option("TIME", "Default: 14d. Also: forever."),
+    keep_archive: str | None = option("TIME", "Default: 90d. Also: forever."),
     as_json: Json = False,
 ) -> None:
     """Delete old jobs, idle hosts, and captures that nothing needs."""
-    from thresher.api import reports
-
     _show(
         lambda: [
-            reports.gc(source, keep_jobs=keep_jobs, keep_archive=keep_archive, dry_run=dry_run)
+            api.reports.gc(source, keep_jobs=keep_jobs, keep_archive=keep_archive, dry_run=dry_run)
         ],
         output.print_json if as_json else _show_freed,
     )

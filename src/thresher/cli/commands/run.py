@@ -4,12 +4,13 @@ import gc
 import sys
 from importlib import import_module
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+from thresher import api
 from thresher.cli import options, output
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli.options import Json, SourceArgument, flag, option
 from thresher.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,30 +27,26 @@ def run(
     format: options.Format = None,
     provenance: options.Provenance = False,
     raw: options.Raw = False,
-    limit: Annotated[int | None, typer.Option(metavar="N", help="Stop after N pages.")] = None,
-    url: Annotated[list[str] | None, typer.Option(help="Fetch only this page. May repeat.")] = None,
-    page: Annotated[str | None, typer.Option(metavar="KIND", help="The kind of --url.")] = None,
-    due: Annotated[bool, typer.Option("--due", help="Only pages that are due.")] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Fetch whole pages, and robots.txt.")
-    ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show rows; store nothing.")] = False,
-    resume: Annotated[
-        bool | None,
-        typer.Option("--resume/--fresh", help="Take up even an old interrupted run, or drop it."),
-    ] = None,
+    limit: int | None = option("N", "Stop after N pages."),
+    url: list[str] | None = option(None, "Fetch only this page. May repeat."),
+    page: str | None = option("KIND", "The kind of --url."),
+    due: bool = flag("--due", "Only pages that are due."),
+    force: bool = flag("--force", "Fetch whole pages, and robots.txt."),
+    dry_run: bool = flag("--dry-run", "Show rows; store nothing."),
+    resume: bool | None = flag(
+        "--resume/--fresh", "Take up even an old interrupted run, or drop it.", default=None
+    ),
     as_json: Json = False,
 ) -> None:
     """Fetch a source and publish its table, or resume."""
     _import_the_engine()
-    from thresher.api import lookup, output_guard, running, tables
     from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import report
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
     from thresher.runtime.lifecycle.finish import Preview
 
-    loaded = lookup.definition(source, to_send=True)
+    loaded = api.lookup.definition(source, to_send=True)
     path, exports = options.file_or_stdout(file), bool(file or format)
     is_pages = means_pages(loaded.tables, table)
     if (exports or table) and not is_pages:
@@ -57,7 +54,7 @@ def run(
     if exports and is_pages and dry_run:
         raise UsageError("`pages` is read from the archive, which a dry run leaves empty.")
     if exports:
-        output_guard.refuse_to_overwrite(path, exported=loaded)
+        api.output_guard.refuse_to_overwrite(path, exported=loaded)
         format = formats.choose_format(path, format)
         formats.check_destination(path, format)
 
@@ -78,7 +75,7 @@ def run(
         "force": force,
     }
     summary = run_with_progress(
-        lambda caller: running.run(
+        lambda caller: api.running.run(
             loaded, dry_run=dry_run, resume=resume, _caller=caller, **choices
         ),
         loaded.name,
@@ -89,7 +86,7 @@ def run(
     assert summary is not None
     try:
         if exports and summary.published:
-            rows = tables.export(
+            rows = api.tables.export(
                 loaded,
                 path,
                 table=table,
@@ -108,26 +105,21 @@ def run(
 
 def replay(
     source: SourceArgument,
-    stale: Annotated[
-        bool, typer.Option("--stale", help="Only pages that an edit affects.")
-    ] = False,
-    diff: Annotated[
-        bool, typer.Option("--diff", help="Show what would change; publish nothing.")
-    ] = False,
+    stale: bool = flag("--stale", "Only pages that an edit affects."),
+    diff: bool = flag("--diff", "Show what would change; publish nothing."),
     as_json: Json = False,
 ) -> None:
     """Extract again from the archive, with no network."""
     _import_the_engine()
-    from thresher.api import lookup, running
     from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import report
     from thresher.runtime.lifecycle.finish import Preview
 
-    loaded = lookup.definition(source)
+    loaded = api.lookup.definition(source)
     changes: list[dict[str, Any]] = []
     preview = Preview(on_change=(changes.append if as_json else _print_change) if diff else None)
     summary = run_with_progress(
-        lambda caller: running.replay(loaded, stale=stale, dry_run=diff, _caller=caller),
+        lambda caller: api.running.replay(loaded, stale=stale, dry_run=diff, _caller=caller),
         loaded.name,
         source,
         as_json,

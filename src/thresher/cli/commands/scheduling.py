@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli.options import Json, SourceArgument, flag, option
 from thresher.cli.service import JsonLogs, Metrics, prepare_periodic_tasks, service
 
 _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
@@ -14,18 +15,15 @@ _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_de
 
 def add(
     sources: Annotated[list[str], _SOURCES],
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Take over from another file of the same name.")
-    ] = False,
+    replace: bool = flag("--replace", "Take over from another file of the same name."),
 ) -> None:
     """Check sources and register them, without running them."""
-    from thresher.api import scheduling
     from thresher.runtime.timetable import Timetable
 
-    for source in scheduling.add(*sources, replace=replace):
+    for source in api.scheduling.add(*sources, replace=replace):
         for problem in (*source.warnings, *source.unset):
             output.say(str(problem), "yellow")
-        for caveat in scheduling.caveats(source):
+        for caveat in api.scheduling.caveats(source):
             output.say(f"{source.name}: {caveat}", "yellow")
         when = "; ".join(f"{cadence.kind} {cadence}" for cadence in Timetable.of(source).cadences)
         if not source.spec.enabled:
@@ -35,13 +33,11 @@ def add(
 
 def enqueue(
     source: SourceArgument,
-    due: Annotated[bool, typer.Option("--due", help="Only pages that are due.")] = False,
+    due: bool = flag("--due", "Only pages that are due."),
     as_json: Json = False,
 ) -> None:
     """Ask a worker, or the scheduler, for a run."""
-    from thresher.api import scheduling
-
-    asked = scheduling.enqueue(source, due=due)
+    asked = api.scheduling.enqueue(source, due=due)
     if as_json:
         output.print_json([asked._asdict()])
     joined = " It coalesced with a request that was waiting." if asked.coalesced else ""
@@ -52,9 +48,7 @@ def enqueue(
 
 def cancel(source: SourceArgument) -> None:
     """Stop a source's run, wherever it is, and drop its requests."""
-    from thresher.api import workers
-
-    name, run, was_queued = workers.cancel(source)
+    name, run, was_queued = api.workers.cancel(source)
     if run:
         output.say(f"Stopped run {run} of {name}. It has published nothing.")
     if was_queued:
@@ -64,58 +58,46 @@ def cancel(source: SourceArgument) -> None:
 
 
 def worker(
-    kinds: Annotated[
-        str, typer.Option(metavar="KIND,...", help="The jobs to take.")
-    ] = "crawl,scrape,download",
-    allow_parsers: Annotated[
-        bool, typer.Option("--allow-parsers", help="Run parser code from the database.")
-    ] = False,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 64,
-    drain: Annotated[
-        str, typer.Option(metavar="TIME", help="The most that stopping takes.")
-    ] = "15s",
+    kinds: str = option("KIND,...", "The jobs to take.", default="crawl,scrape,download"),
+    allow_parsers: bool = flag("--allow-parsers", "Run parser code from the database."),
+    concurrency: int = option("N", "The most runs at a time.", default=64),
+    drain: str = option("TIME", "The most that stopping takes.", default="15s"),
     metrics: Metrics = None,
     json_logs: JsonLogs = False,
 ) -> None:
     """Work on the runs that are queued or scheduled, with any number of other workers."""
     # An interrupt is how a service ends. The worker drains first, unless there is a second.
     with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as status:
-        from thresher.api import workers
-        from thresher.api.periodic_tasks import all_periodic_tasks
-
         prepare_periodic_tasks()
-        workers.worker(
+        api.workers.worker(
             kinds=kinds,
             allow_parsers=allow_parsers,
             concurrency=concurrency,
             drain=drain,
-            periodic=all_periodic_tasks(),
+            periodic=api.periodic_tasks.all_periodic_tasks(),
             status=status,
         )
 
 
 def scheduler(
     sources: Annotated[list[str] | None, _SOURCES] = None,
-    once: Annotated[bool, typer.Option("--once", help="Do what is due now, and exit.")] = False,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 4,
-    no_runs: Annotated[bool, typer.Option("--no-runs", help="Leave every run to workers.")] = False,
+    once: bool = flag("--once", "Do what is due now, and exit."),
+    concurrency: int = option("N", "The most runs at a time.", default=4),
+    no_runs: bool = flag("--no-runs", "Leave every run to workers."),
     metrics: Metrics = None,
     json_logs: JsonLogs = False,
 ) -> None:
     """Run sources on their schedules, with queued runs and upkeep."""
-    from thresher.api import scheduling
-    from thresher.api.periodic_tasks import all_periodic_tasks
-
     with service("scheduler", "off" if once else metrics, json_logs) as status:
         prepare_periodic_tasks()
         if sources:
-            add(sources)
+            add(sources, replace=False)
         try:
-            succeeded = scheduling.scheduler(
+            succeeded = api.scheduling.scheduler(
                 once=once,
                 concurrency=concurrency,
                 no_runs=no_runs,
-                periodic=all_periodic_tasks(),
+                periodic=api.periodic_tasks.all_periodic_tasks(),
                 status=status,
             )
         except KeyboardInterrupt:
@@ -127,10 +109,7 @@ def scheduler(
 
 def schedules(as_json: Json = False) -> None:
     """Show when each source and chore runs next, and what is queued."""
-    from thresher.api import scheduling
-    from thresher.api.periodic_tasks import all_periodic_tasks
-
-    rows = scheduling.schedules(periodic=all_periodic_tasks())
+    rows = api.scheduling.schedules(periodic=api.periodic_tasks.all_periodic_tasks())
     if as_json:
         output.print_json(rows)
         return
@@ -154,14 +133,10 @@ def _line(row: dict[str, Any]) -> list[Any]:
 
 def pause(source: SourceArgument) -> None:
     """Stop a source's scheduled runs."""
-    from thresher.api import scheduling
-
-    name = scheduling.pause(source)
+    name = api.scheduling.pause(source)
     output.say(f"Paused {name}. To schedule it again: {output.command('resume', name)}")
 
 
 def resume(source: SourceArgument) -> None:
     """Schedule a paused source again."""
-    from thresher.api import scheduling
-
-    output.say(f"Resumed {scheduling.resume(source)}.")
+    output.say(f"Resumed {api.scheduling.resume(source)}.")

@@ -2,11 +2,11 @@
 
 import math
 import time
-from typing import Annotated
 
 import typer
 
-from thresher.cli.options import Json
+from thresher import api
+from thresher.cli.options import Json, argument, flag, option
 from thresher.cli.output import plural, print_json, printable, say
 from thresher.model.errors import UsageError
 
@@ -14,26 +14,18 @@ _TELL_SECONDS = 5
 
 
 def search(
-    query: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="QUERY", help='Words, "a phrase" and domain:example.com.'),
-    ] = None,
-    limit: Annotated[int, typer.Option(help="The most results to print.")] = 20,
-    wait: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="How long to index new pages first. Default: 60."),
-    ] = None,
-    owner: Annotated[
-        str, typer.Option(help="Whose saved pages to include, such as key:NAME.")
-    ] = "operator",
-    rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Make the index again from the archive.")
-    ] = False,
+    query: list[str] | None = argument(
+        "QUERY", 'Words, "a phrase" and domain:example.com.', default=None
+    ),
+    limit: int = option(None, "The most results to print.", default=20),
+    wait: float | None = option("SECONDS", "How long to index new pages first. Default: 60."),
+    owner: str = option(
+        None, "Whose saved pages to include, such as key:NAME.", default="operator"
+    ),
+    rebuild: bool = flag("--rebuild", "Make the index again from the archive."),
     as_json: Json = False,
 ) -> None:
     """Search the main text of archived pages."""
-    from thresher.api import search as api
-
     if not (query or rebuild):
         raise UsageError("give words to search for, as in: thresher search wool socks")
     told_at = time.monotonic()
@@ -46,15 +38,15 @@ def search(
 
     if wait is None:
         wait = math.inf if rebuild else 60
-    found, problem = api.index_and_search(
+    found, problem = api.search.index_and_search(
         " ".join(query or ()), limit=limit, wait=wait, owner=owner, rebuild=rebuild, tell=tell
     )
     if as_json:
-        print_json(map(api.as_row, found.results))
+        print_json(map(api.search.as_row, found.results))
     for hit in () if as_json else found.results:
         print(*map(printable, (hit.title, hit.url, hit.snippet)), sep="\n  ", end="\n\n")
     if found.more:
-        say(api.too_many(found))
+        say(api.search.too_many(found))
     elif query and not as_json:
         more = f", of which {len(found.results):,} are shown" * (found.total > len(found.results))
         say(f"{plural(found.total, 'page')} found{more}." if found.total else "No page is found.")

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output
+from thresher.cli.options import flag, option
 from thresher.cli.service import JsonLogs, prepare_periodic_tasks, service
 from thresher.model.errors import SourceError, UsageError, import_extra
 
@@ -32,24 +34,14 @@ _NEEDED = ("authlib", "fastapi", "jinja2", "python_multipart", "uvicorn")
 
 def serve(
     port: Port = PORT,
-    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = HOST,
+    host: str = option("H", "The address to listen on.", default=HOST),
     url: Url = None,
-    server_name: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Another Host header to answer to.")
-    ] = None,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HOST", help="A private host that a saved URL may name."),
-    ] = None,
-    open_metrics: Annotated[
-        bool, typer.Option("--open-metrics", help="Serve /metrics without a login.")
-    ] = False,
-    with_scheduler: Annotated[
-        bool | None,
-        typer.Option(
-            "--scheduler/--no-scheduler", help="Do runs and upkeep too. Default: on SQLite."
-        ),
-    ] = None,
+    server_name: list[str] | None = option("NAME", "Another Host header to answer to."),
+    allow_host: list[str] | None = option("HOST", "A private host that a saved URL may name."),
+    open_metrics: bool = flag("--open-metrics", "Serve /metrics without a login."),
+    with_scheduler: bool | None = flag(
+        "--scheduler/--no-scheduler", "Do runs and upkeep too. Default: on SQLite.", default=None
+    ),
     json_logs: JsonLogs = False,
 ) -> None:
     """Serve the web console and its API. On SQLite, also do runs and upkeep."""
@@ -97,8 +89,6 @@ def serve_forever(
     with_scheduler: bool | None = None,
 ) -> None:
     """Serve the console, and by default on SQLite run the scheduler too, until interrupted."""
-    from thresher.api import proposals
-    from thresher.api.periodic_tasks import all_periodic_tasks
     from thresher.console import service as console
     from thresher.home import Home
 
@@ -107,7 +97,7 @@ def serve_forever(
         periodic = None
         if database.is_sqlite if with_scheduler is None else with_scheduler:
             prepare_periodic_tasks()
-            periodic = all_periodic_tasks(proposals.advice)
+            periodic = api.periodic_tasks.all_periodic_tasks(api.proposals.advice)
         served = console.create(home, database, allowed_hosts, periodic)
         with console.running(served, listener, policy) as url:
             on_ready(served, url)
@@ -116,10 +106,9 @@ def serve_forever(
 
 def _print_first_link(served: "Served", url: str) -> None:
     """Print a login link until an admin has logged in. A service's output is often shared."""
-    from thresher.api import keys
     from thresher.console.service import LOGGER
 
-    if keys.has_had_an_admin(served.database):
+    if api.keys.has_had_an_admin(served.database):
         LOGGER.info("for a new login link: %s", output.command("keys", "link"))
     else:
         print_link(served, url)
@@ -127,8 +116,6 @@ def _print_first_link(served: "Served", url: str) -> None:
 
 def print_link(served: "Served", url: str) -> None:
     """Print a new link that logs the operator in."""
-    from thresher.api import keys
-
-    link = keys.login_link(served.database, url)
+    link = api.keys.login_link(served.database, url)
     print(f"Log in with this link. It works once, within an hour:\n{link}")
     sys.stdout.flush()

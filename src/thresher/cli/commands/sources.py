@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli.options import Json, SourceArgument, argument, flag, option
 from thresher.cli.output import command, plural
 from thresher.model.errors import SourceError
 
@@ -19,10 +20,8 @@ _DIFFERENCES_SHOWN = 10
 
 def check(source: SourceArgument, as_json: Json = False) -> None:
     """Check a source, and report every error at once."""
-    from thresher.api import lookup
-
     try:
-        loaded = lookup.definition(source, to_send=True)
+        loaded = api.lookup.definition(source, to_send=True)
     except SourceError as error:
         if as_json:
             output.print_json([{"ok": False, "errors": error.problems, "warnings": []}])
@@ -40,17 +39,15 @@ def check(source: SourceArgument, as_json: Json = False) -> None:
 
 def parse(
     source: SourceArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A saved page; - is stdin.")],
-    url: Annotated[str | None, typer.Option(help="Where the page came from.")] = None,
-    page: Annotated[str | None, typer.Option(metavar="KIND", help="Its kind of page.")] = None,
+    file: Path = argument("FILE", "A saved page; - is stdin."),
+    url: str | None = option(None, "Where the page came from."),
+    page: str | None = option("KIND", "Its kind of page."),
     as_json: Json = False,
 ) -> None:
     """Try a source on one saved page."""
-    from thresher.api import lookup, parsing
-
-    loaded = lookup.definition(source)
-    body, media_type = parsing.read_saved(file, loaded, "Raise `fetch.max_size` to read it.")
-    found = parsing.parse(loaded, body, url, media_type, page=page)
+    loaded = api.lookup.definition(source)
+    body, media_type = api.parsing.read_saved(file, loaded, "Raise `fetch.max_size` to read it.")
+    found = api.parsing.parse(loaded, body, url, media_type, page=page)
     dead = [
         {
             "stage": letter.stage,
@@ -81,19 +78,19 @@ def parse(
 
 def freeze(
     source: SourceArgument,
-    url: Annotated[list[str] | None, typer.Option(help="Only this page. May repeat.")] = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Pages of each kind.")] = 10,
-    everything: Annotated[bool, typer.Option("--all", help="Every archived page.")] = False,
+    url: list[str] | None = option(None, "Only this page. May repeat."),
+    limit: int = option("N", "Pages of each kind.", default=10, min=1),
+    everything: bool = flag("--all", "Every archived page."),
     folder: Fixtures = None,
     as_json: Json = False,
 ) -> None:
     """Save archived pages and their records as fixtures."""
-    from thresher.api import fixtures, lookup
-
-    loaded = lookup.definition(source)
+    loaded = api.lookup.definition(source)
     where = ("--dir", folder) if folder else ()
-    folder = fixtures.folder_for(loaded, folder)
-    saved = fixtures.freeze(loaded, folder, only=url or (), each_kind=None if everything else limit)
+    folder = api.fixtures.folder_for(loaded, folder)
+    saved = api.fixtures.freeze(
+        loaded, folder, only=url or (), each_kind=None if everything else limit
+    )
     if as_json:
         output.print_json({"fixture": str(case)} for case in saved)
     output.say(f"Saved {plural(len(saved), 'page')} in {folder}.")
@@ -102,21 +99,19 @@ def freeze(
 
 def test(
     source: SourceArgument,
-    update: Annotated[bool, typer.Option("--update", help="Accept what pages yield now.")] = False,
+    update: bool = flag("--update", "Accept what pages yield now."),
     folder: Fixtures = None,
     as_json: Json = False,
 ) -> None:
     """Check a source against its fixtures, offline."""
-    from thresher.api import fixtures, lookup
-
-    loaded = lookup.definition(source)
-    given, folder = folder, fixtures.folder_for(loaded, folder)
+    loaded = api.lookup.definition(source)
+    given, folder = folder, api.fixtures.folder_for(loaded, folder)
     updated = (
-        sum(bool(result.differences) for result in fixtures.check(loaded, folder, update=True))
+        sum(bool(result.differences) for result in api.fixtures.check(loaded, folder, update=True))
         if update
         else 0
     )
-    checks = list(fixtures.check(loaded, folder))
+    checks = list(api.fixtures.check(loaded, folder))
     failed = [result for result in checks if result.differences]
     if as_json:
         output.print_json(

@@ -1,20 +1,16 @@
 """`thresher status`, `runs`, `urls` and `conflicts`."""
 
-from typing import Annotated
-
-import typer
-
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import AnySource, Json, SourceArgument
+from thresher.cli.options import AnySource, Json, SourceArgument, option
 
 
 def status(source: AnySource = None, as_json: Json = False) -> None:
     """Show each source's health and last run."""
-    from thresher.api import status as api
     from thresher.cli.summary import show_summary
     from thresher.queries.gaps import Doubts, OpenGap
 
-    found = [api.status(source)] if source else api.statuses()
+    found = [api.status.status(source)] if source else api.status.statuses()
     if as_json:
         output.print_json(found)
         return
@@ -41,19 +37,20 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
         output.say(f"In quarantine: {found[0]['quarantine']}.", "yellow")
     if source and found[0]["last_run"]:
         doubts = Doubts(found[0]["in_doubt"], [OpenGap(**row) for row in found[0]["gaps"]])
-        show_summary(api.past_runs(source, 1)[0], source, doubts=doubts if doubts.gaps else None)
+        show_summary(
+            api.status.past_runs(source, 1)[0], source, doubts=doubts if doubts.gaps else None
+        )
 
 
 def runs(
     source: SourceArgument,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many.")] = 20,
+    limit: int = option("N", "How many.", default=20, min=1, max=10**9),
     as_json: Json = False,
 ) -> None:
     """List a source's runs, newest first."""
-    from thresher.api.status import past_runs
     from thresher.cli.summary import result_of
 
-    found = past_runs(source, limit)
+    found = api.status.past_runs(source, limit)
     if as_json:
         output.print_json(found)
         return
@@ -77,29 +74,25 @@ def runs(
 
 def urls(
     source: SourceArgument,
-    run: Annotated[int | None, typer.Option(metavar="N", help="Default: the last run.")] = None,
+    run: int | None = option("N", "Default: the last run."),
     as_json: Json = False,
 ) -> None:
     """List every URL of a run, and what became of it."""
-    from thresher.api import status as api
-
     if as_json:
-        output.print_json(api.urls(source, run))
+        output.print_json(api.status.urls(source, run))
         return
-    for row in api.urls(source, run):
+    for row in api.status.urls(source, run):
         reason = f"  ({row['reason']})" if row["reason"] else ""
         print(f"{row['outcome']:<13}{output.printable(row['url'])}{reason}")
 
 
 def conflicts(source: SourceArgument, as_json: Json = False) -> None:
     """List the fields on which a record's pages disagree."""
-    from thresher.api import tables
-
     if as_json:
-        output.print_json(tables.conflicts(source))
+        output.print_json(api.tables.conflicts(source))
         return
     count = 0
-    for conflict in tables.conflicts(source):
+    for conflict in api.tables.conflicts(source):
         count += 1
         print(" ".join(output.as_text(conflict[name]) for name in ("table", "key", "field")))
         for label, side in [("kept", conflict), *(("lost", other) for other in conflict["others"])]:

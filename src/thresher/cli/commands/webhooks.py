@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import Json, option
 
 group = typer.Typer(
     name="webhooks", help="Send events to other programs, or to Slack.", no_args_is_help=True
@@ -16,18 +17,15 @@ _TYPES_HELP = "Types, or patterns such as run.*, between commas."
 
 
 def events(
-    source: Annotated[str | None, typer.Option(metavar="NAME", help="Default: all.")] = None,
-    types: Annotated[
-        list[str] | None, typer.Option("--type", metavar="TYPES", help=_TYPES_HELP)
-    ] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many.")] = 20,
+    source: str | None = option("NAME", "Default: all."),
+    types: list[str] | None = option("TYPES", _TYPES_HELP, "--type"),
+    limit: int = option("N", "How many.", default=20, min=1, max=10**9),
     as_json: Json = False,
 ) -> None:
     """List the newest events, oldest first."""
-    from thresher.api.webhooks import recent_events
     from thresher.events.webhooks import wording
 
-    found = recent_events(source, types=types or (), limit=limit)
+    found = api.webhooks.recent_events(source, types=types or (), limit=limit)
     if as_json:
         output.print_json(found)
         return
@@ -45,31 +43,23 @@ def events(
 @group.command()
 def add(
     name: _Name,
-    url: Annotated[str, typer.Option("--url", metavar="URL", help="Or '${VARIABLE}'.")],
-    secret: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="To sign with. Or '${VARIABLE}'.")
-    ] = None,
-    events: Annotated[list[str] | None, typer.Option(metavar="TYPES", help=_TYPES_HELP)] = None,
-    source: Annotated[
-        list[str] | None, typer.Option(metavar="NAMES", help="Only these sources' events.")
-    ] = None,
-    format: Annotated[
-        str | None, typer.Option(metavar="json|slack", help="Default: slack for Slack's URLs.")
-    ] = None,
+    url: str = option("URL", "Or '${VARIABLE}'.", default=...),
+    secret: str | None = option("TEXT", "To sign with. Or '${VARIABLE}'."),
+    events: list[str] | None = option("TYPES", _TYPES_HELP),
+    source: list[str] | None = option("NAMES", "Only these sources' events."),
+    format: str | None = option("json|slack", "Default: slack for Slack's URLs."),
 ) -> None:
     """Send the events from now on to a URL. A webhook of that name is replaced."""
-    from thresher.api.webhooks import add_webhook
-
-    add_webhook(name, url, secret=secret, events=events or (), sources=source or (), format=format)
+    api.webhooks.add_webhook(
+        name, url, secret=secret, events=events or (), sources=source or (), format=format
+    )
     output.say(f'Added "{name}". Try it: {output.command("webhooks", "test", name)}')
 
 
 @group.command("list")
 def list_(as_json: Json = False) -> None:
     """Show each webhook, its backlog and its last error."""
-    from thresher.api.webhooks import webhooks
-
-    found = webhooks()
+    found = api.webhooks.webhooks()
     if as_json:
         output.print_json(found)
     elif not found:
@@ -83,30 +73,22 @@ def list_(as_json: Json = False) -> None:
 @group.command()
 def remove(name: _Name) -> None:
     """Remove a webhook, and what waits for it."""
-    from thresher.api.webhooks import remove_webhook
-
-    remove_webhook(name)
+    api.webhooks.remove_webhook(name)
     output.say(f'Removed "{name}".')
 
 
 @group.command()
 def test(name: _Name) -> None:
     """Send a test message now."""
-    from thresher.api.webhooks import try_webhook
-
-    try_webhook(name)
+    api.webhooks.try_webhook(name)
     output.say(f'"{name}" took the test.')
 
 
 @group.command()
 def deliver(
-    seconds: Annotated[
-        int, typer.Option(min=1, max=10**6, metavar="N", help="Stop after this long.")
-    ] = 60,
+    seconds: int = option("N", "Stop after this long.", default=60, min=1, max=10**6),
 ) -> None:
     """Send the events that wait. Exits 1 if some are left."""
-    from thresher.api.webhooks import deliver_webhooks
-
-    problems = deliver_webhooks(seconds)
+    problems = api.webhooks.deliver_webhooks(seconds)
     output.say("\n".join(problems) or "Nothing is left to send.")
     raise typer.Exit(1 if problems else 0)
