@@ -1,9 +1,11 @@
 """Collect web data without losing the failures."""
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-# Each public name is here for type checkers, and in `_HOMES` for Python. A test compares the two.
+# The one list of public names. Type checkers read it as imports, and the code below as text.
 if TYPE_CHECKING:
     from thresher.api.archives import export_archive as export_archive
     from thresher.api.archives import import_archive as import_archive
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
     from thresher.api.backups import prune_backups as prune_backups
     from thresher.api.backups import restore as restore
     from thresher.api.backups import verify_backups as verify_backups
-    from thresher.api.changes import changes as changes
     from thresher.api.clickhouse import clickhouse_status as clickhouse_status
     from thresher.api.clickhouse import remove_clickhouse as remove_clickhouse
     from thresher.api.clickhouse import sync_clickhouse as sync_clickhouse
@@ -27,10 +28,13 @@ if TYPE_CHECKING:
     from thresher.api.doctor import doctor as doctor
     from thresher.api.drafts import Draft as Draft
     from thresher.api.drafts import new as new
+    from thresher.api.history import changes as changes
+    from thresher.api.history import pages as pages
+    from thresher.api.history import trace as trace
+    from thresher.api.history import trace_record as trace_record
     from thresher.api.matches import accept_matches as accept_matches
     from thresher.api.matches import matches as matches
     from thresher.api.matches import refuse_matches as refuse_matches
-    from thresher.api.pages import pages as pages
     from thresher.api.parsing import ParsedPage as ParsedPage
     from thresher.api.parsing import parse as parse
     from thresher.api.repairs import repair as repair
@@ -52,8 +56,6 @@ if TYPE_CHECKING:
     from thresher.api.tables import export as export
     from thresher.api.tables import export_files as export_files
     from thresher.api.tables import records as records
-    from thresher.api.trace import trace as trace
-    from thresher.api.trace import trace_record as trace_record
     from thresher.api.workers import cancel as cancel
     from thresher.assist.repair.proposal import Repair as Repair
     from thresher.fetch.failures import FetchError as FetchError
@@ -73,51 +75,11 @@ if TYPE_CHECKING:
     from thresher.model.summary import Summary as Summary
     from thresher.source.load import load as load
     from thresher.source.source import Source as Source
-
-# Imported on first use, so that `thresher --help` and `parse` need no database or HTTP client.
-_HOMES = {
-    "api.archives": ("export_archive", "import_archive", "verify_archive"),
-    "api.backups": ("backup", "backups", "prune_backups", "restore", "verify_backups"),
-    "api.clickhouse": ("clickhouse_status", "remove_clickhouse", "sync_clickhouse"),
-    "api.doctor": ("doctor",),
-    "api.drafts": ("Draft", "new"),
-    "api.workers": ("cancel",),
-    "api.dead_letters": ("dead_letters", "dismiss", "retry"),
-    "api.changes": ("changes",),
-    "api.decisions": ("discard", "publish", "quarantine", "rollback"),
-    "api.pages": ("pages",),
-    "api.trace": ("trace", "trace_record"),
-    "api.reports": ("gaps", "gc", "quality", "quality_history", "snapshot", "throughput"),
-    "api.repairs": ("repair",),
-    "assist.repair.proposal": ("Repair",),
-    "api.scheduling": ("add", "enqueue", "pause", "resume"),
-    "api.matches": ("accept_matches", "matches", "refuse_matches"),
-    "api.search": ("search",),
-    "api.status": ("status",),
-    "api.parsing": ("ParsedPage", "parse"),
-    "api.running": ("arun", "replay", "run"),
-    "api.tables": ("export", "export_files", "records"),
-    "fetch.failures": ("FetchError",),
-    "fetch.levels.base": (
-        "Answer",
-        "Ask",
-        "Level",
-        "LevelOff",
-        "OverCeiling",
-        "QuotaSpent",
-        "Surroundings",
-        "Throttled",
-    ),
-    "model.errors": ("AlreadyRunning", "SourceError", "ThresherError", "UsageError"),
-    "model.extraction": ("DeadLetter",),
-    "model.summary": ("Summary",),
-    "source.load": ("load",),
-    "source.source": ("Source",),
-}
-
-# Hidden from type checkers, which would take any misspelt name for one that this supplies.
-if not TYPE_CHECKING:
-    __all__ = sorted(name for names in _HOMES.values() for name in names)
+else:
+    # Each is imported on first use, so that `--help` and `parse` need no database or HTTP client.
+    _IMPORTS = re.findall(r"from (\S+) import (\w+) as", Path(__file__).read_text("utf-8"))
+    _MODULE_OF = {name: module for module, name in _IMPORTS}
+    __all__ = sorted(_MODULE_OF)
 
     # These are functions. Python would bind the packages of those names here on first import.
     for _name in ("publish", "search"):
@@ -125,10 +87,9 @@ if not TYPE_CHECKING:
         del globals()[_name]
 
     def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"thresher.{home}"), name)
-        raise AttributeError(f"module 'thresher' has no attribute '{name}'")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'thresher' has no attribute '{name}'")
+        return getattr(import_module(_MODULE_OF[name]), name)
 
     def __dir__() -> list[str]:
         return __all__

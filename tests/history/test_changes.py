@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 
 import thresher
-from thresher.api.changes import changes
 from thresher.api.decisions import rollback
+from thresher.api.history import changes
 from thresher.home import Home
 from thresher.model.ids import key_of, record_id
 from thresher.publish.changes import of_publication, record_ids

@@ -1,8 +1,7 @@
 import shutil
 
 import thresher
-from thresher.api.changes import page_changes
-from thresher.api.pages import pages
+from thresher.api.history import page_changes, pages
 
 from support.project import SHOP_PAGES
 from support.site import links, product

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import thresher
-from thresher.api.trace import trace, trace_record
+from thresher.api.history import trace, trace_record
 from thresher.cli import timeline
 
 from support.site import in_turn, links, product, redirect

@@ -60,7 +60,7 @@ def column():
 @pytest.fixture
 def news():
     """The shared table's changes since the last look."""
-    from thresher.api.changes import changes
+    from thresher.api.history import changes
 
     seen = []
 

@@ -127,7 +127,7 @@ def test_a_damaged_segment_is_left_and_a_rollback_stands_on_whole_pages(project,
     [first] = (project.home / "archive").glob("1/1-*.warc")
     whole = first.read_bytes()
     first.write_bytes(whole[:2_000])
-    commands.gc(keep_jobs="0", keep_archive="0")
+    commands.gc(dry_run=False, keep_jobs="0", keep_archive="0")
     said = capsys.readouterr()
     assert "Removed 10 jobs" in said.out and first.name in said.err  # two were second looks
     assert first.read_bytes() == whole[:2_000]
@@ -199,7 +199,7 @@ def test_a_second_gc_is_refused(project, capsys):
     with Home.find().open() as database, gc_lease(database), refused:
         reports.gc()
     reports.gc()
-    commands.gc(dry_run=True)
+    commands.gc(dry_run=True, keep_jobs=None, keep_archive=None)
     assert capsys.readouterr().out == "Would free 0 bytes of the archive.\n"
 
 

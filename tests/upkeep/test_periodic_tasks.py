@@ -1,6 +1,7 @@
 """Roll-ups and orphaned runs."""
 
 import threading
+from functools import partial
 
 import pytest
 
@@ -37,11 +38,11 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
     state = f"SELECT status, owner IS NULL, ended_at IS NULL FROM {RUNS_WITH_LEASES}"
     leased = "SELECT name FROM thresher_hosts WHERE owner IS NOT NULL"
 
-    periodic_tasks.settle_orphans(home)
+    periodic_tasks.clean_up_orphans(home)
     assert project.sql(state) == [("running", False, True)] and project.sql(leased)
     running.kill()
     running.communicate()
-    periodic_tasks.settle_orphans(home)
+    periodic_tasks.clean_up_orphans(home)
     assert project.sql(state) == [("aborted", True, True)] and not project.sql(leased)
 
     go_on.set()
@@ -61,7 +62,7 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
     assert sum(one["seconds"] for one in reports.throughput(bucket=300)) == pytest.approx(seconds)
 
     project.sql("UPDATE thresher_runs SET ended_at = NULL, started_at = started_at - 90000")
-    periodic_tasks.settle_orphans(home)
+    periodic_tasks.clean_up_orphans(home)
     assert project.sql("SELECT id FROM thresher_runs WHERE ended_at IS NOT NULL") == [(1,)]
 
 
@@ -108,7 +109,7 @@ def test_one_source_that_fails_stops_no_other(project, site, monkeypatch, capsys
             work(Home.find())
     stored = [*reports.quality_history(), *reports.snapshot_history()]
     assert [one["source"] for one in stored] == ["c", "c"]
-    for command in (commands.quality, commands.snapshot):
+    for command in (commands.quality, partial(commands.snapshot, history=False)):
         with pytest.raises(PartlyDone):
             command(as_json=True)
         assert [one["source"] for one in json_lines(capsys.readouterr().out)] == ["c"]

@@ -6,7 +6,7 @@ import pytest
 
 import thresher
 from thresher.api import decisions, reports
-from thresher.api.changes import changes
+from thresher.api.history import changes
 from thresher.store.maintenance import version_compaction
 
 from support.ageing import age

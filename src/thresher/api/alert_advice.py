@@ -34,7 +34,7 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
     def work() -> None:
         try:
             with suppress(ThresherError):
-                if not is_worth_a_search(home, run):
+                if not _is_worth_a_search(home, run):
                     return
                 from thresher.api.repairs import proposal_for
 
@@ -51,7 +51,7 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
     return found[0] if found else None
 
 
-def is_worth_a_search(home: Home, run_id: int) -> bool:
+def _is_worth_a_search(home: Home, run_id: int) -> bool:
     """Return False for a published run whose listings give nothing because they have nothing.
 
     That is an ordinary fault of a site. After a redesign, the old rows and links are still there.

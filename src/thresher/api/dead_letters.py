@@ -6,16 +6,13 @@ from dataclasses import asdict
 from sqlalchemy import Connection
 
 from thresher.api import lookup
-from thresher.api.event_delivery import execute
 from thresher.api.lookup import Folder, SourceName
-from thresher.api.running import refuse_if_parked
+from thresher.api.running import PageAgain, run_again
 from thresher.archive.captures import Archive
-from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model.capture import Capture
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.limits import LARGEST_ID
-from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.table import Row
 from thresher.queries import captures, times
@@ -26,9 +23,6 @@ from thresher.store.pages import dead_letters as letters
 from thresher.store.pages import staging
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.sources import StoredSource
-
-BELIEVES = "the next full run believes the site, and removes the records that were kept in doubt"
-ACCEPTS = "the new values are accepted, and the next run or replay publishes them"
 
 
 def dead_letters(
@@ -58,28 +52,18 @@ def retry(
         pages = staging.pages_among(conn, stored.id, {found.page for found in chosen})
     to_fetch: dict[staging.KnownPage, bool] = {}
     for found in chosen:
-        kind = (
-            found.page_kind
-            if found.page_kind in loaded.extractor_versions
-            else loaded.kind_for(found.url)
-        )
+        is_kind_kept = found.page_kind in loaded.extractor_versions
+        kind = found.page_kind if is_kind_kept else loaded.kind_for(found.url)
         if kind is None or found.page not in pages:
             continue  # no kind of page fits it any more
         page = pages[found.page]._replace(page_kind=kind, context=found.context)
         is_archived = page.capture and page.capture.record and found.letter.stage != "fetch"
         is_edited = found.version != loaded.extractor_versions[kind]
         to_fetch[page] = to_fetch.get(page, False) or not (is_archived and is_edited)
-    if not to_fetch:
-        return None
-    if any(to_fetch.values()):
-        refuse_if_parked(loaded)
-        loaded.require_secrets()
-
-    def seed(planner: Planner, plan: CrawlPlan) -> None:
-        for page, fetch in to_fetch.items():
-            plan.add(planner.job_for(page, None if fetch else "scrape"))
-
-    return execute(Home.find(home), loaded, Options("retry"), _caller or Caller(), seed)
+    again: list[PageAgain] = [
+        (page, None if fetch else "scrape") for page, fetch in to_fetch.items()
+    ]
+    return run_again(Home.find(home), loaded, again, _caller) if again else None
 
 
 def dismiss(

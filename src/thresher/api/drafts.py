@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from thresher.api import lookup
 from thresher.api.hosts import stopped_hosts
 from thresher.api.lookup import Folder
 from thresher.api.parsing import ParsedPage, read_saved
@@ -29,7 +30,6 @@ from thresher.model.secrets import PLACEHOLDER, REDACTED_PREFIX
 from thresher.model.table import Row
 from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.source.starts import checked_url
 
 _DEEPEST = 300
 
@@ -109,10 +109,7 @@ def draft(
 
 
 def _bare_source(url: str, rate: str | None) -> Source:
-    try:
-        checked = checked_url(url)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    checked = lookup.web_url(url)
     if checked != urls.without_credentials(checked):
         raise UsageError(
             "the URL holds a password. Save the page, and give that with --file and the bare URL."

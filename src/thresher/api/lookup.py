@@ -10,6 +10,7 @@ from thresher.model.errors import UsageError
 from thresher.settings import warn_of_dotenv
 from thresher.source.load import load, load_stored, read_name
 from thresher.source.source import Source
+from thresher.source.starts import checked_url
 from thresher.source.suggestions import suggestion
 
 if TYPE_CHECKING:
@@ -63,6 +64,14 @@ def name_of(given: SourceName) -> str:
     if isinstance(given, Source):
         return given.name
     return read_name(file) if (file := _file(given)) else str(given)
+
+
+def web_url(typed: str) -> str:
+    """Return a URL that a user gave in its checked form, or raise UsageError."""
+    try:
+        return checked_url(typed)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _refuse_a_shared_name(name: str, folder: Folder) -> None:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
@@ -13,7 +12,7 @@ from thresher.home import FILES, FOLDERS, Home
 from thresher.model.errors import UsageError
 from thresher.ops.backup import repository
 from thresher.publish.pages_table import PAGES
-from thresher.source.load import files_read_by, read_name
+from thresher.source.load import FileUse, files_read_by, read_name
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.published import changes
@@ -21,12 +20,6 @@ from thresher.store.sources import StoredSource
 
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 _HEADER_BYTES = 100_000
-_DEFINITION = "the definition"
-
-
-class _Use(NamedTuple):
-    what: str
-    source: Path
 
 
 def refuse_inside_home(path: Path, home: Folder = None) -> None:
@@ -68,10 +61,10 @@ def refuse_to_overwrite(
     if any(_is_same(path, folder / ".env") for folder in folders):
         raise UsageError(f"{path} holds the sources' variables. Choose another file.")
     for what, file in _uses(path, files):
-        if what == _DEFINITION and is_a_draft:
+        if what is FileUse.DEFINITION and is_a_draft:
             continue
         remedy = "Choose another file."
-        if what == "an input" and exported and read_name(file) != lookup.name_of(exported):
+        if what is FileUse.INPUT and exported and read_name(file) != lookup.name_of(exported):
             if _is_an_export(path, exported, home):
                 continue
             remedy += " Or, if the export is to feed that source, delete the file first."
@@ -88,15 +81,13 @@ def _source_files(path: Path, home: Folder, exported: SourceName | None) -> list
     return [file for file in dict.fromkeys(found) if os.path.isfile(file)]  # noqa: PTH113
 
 
-def _uses(path: Path, files: list[Path]) -> Iterator[_Use]:
+def _uses(path: Path, files: list[Path]) -> Iterator[tuple[FileUse, Path]]:
+    """Yield what the path is to each of these sources that needs it, with that source."""
     for file in files:
-        if _is_same(path, file):
-            yield _Use(_DEFINITION, file)
+        needed = [(file, FileUse.DEFINITION)]
         with suppress(UsageError):
-            named = files_read_by(file).items()
-            yield from (
-                _Use(what, file) for named_file, what in named if _is_same(path, named_file)
-            )
+            needed += files_read_by(file).items()
+        yield from ((what, file) for other, what in needed if _is_same(path, other))
 
 
 def _is_an_export(path: Path, source: SourceName, home: Folder) -> bool:

@@ -20,7 +20,6 @@ from thresher.model.errors import UsageError
 from thresher.model.extraction import DeadLetter, Extraction, Verdict
 from thresher.model.table import Row
 from thresher.source.source import Source, is_standalone
-from thresher.source.starts import checked_url
 from thresher.source.suggestions import choices
 
 _MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
@@ -88,10 +87,7 @@ def parse(
     if isinstance(body, str):
         body = body.encode("utf-8", "replace")
         content_type = f"{(content_type or '').partition(';')[0]}; charset=utf-8"
-    try:
-        address = source.secrets.mask(checked_url(url)) if url else source.starts[0].request.url
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    address = source.secrets.mask(lookup.web_url(url)) if url else source.starts[0].request.url
     headers = (("content-type", content_type),) if content_type else ()
     moment = fetched_at.timestamp() if fetched_at else time.time()
     response = Response(address, 200, headers, source.secrets.mask_bytes(body), moment)

@@ -2,12 +2,11 @@
 
 from thresher import events
 from thresher.api.alert_advice import advice
-from thresher.events.webhooks.delivery import Advise
 from thresher.ops import periodic_tasks
 from thresher.runtime.periodic_tasks import PeriodicTask
 
 
-def all_periodic_tasks(advise: Advise = advice) -> list[PeriodicTask]:
-    """List every periodic task. `advise` finds the repair that an alert proposes."""
+def all_periodic_tasks() -> list[PeriodicTask]:
+    """List every periodic task."""
     # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*periodic_tasks.PERIODIC_TASKS, *events.periodic_tasks(advise)]
+    return [*periodic_tasks.PERIODIC_TASKS, *events.periodic_tasks(advice)]

@@ -2,17 +2,14 @@
 
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from thresher.api import alert_advice, console_tasks, repairs
+from thresher.api import console_tasks, repairs
 from thresher.assist.repair.proposal import Repair
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.table import Row
-from thresher.queries import runs
 from thresher.queries.tasks import Errand
 from thresher.runtime.calls import ProcessCall, describe
 from thresher.runtime.service import Service
@@ -21,7 +18,7 @@ from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 
 KILLED_AFTER = repairs.SECONDS + 30  # the search watches the time itself, unless it hangs
-_RETRY_SECONDS, _START_SECONDS, _POLL_SECONDS = 600, 3, 0.1
+_RETRY_SECONDS, _POLL_SECONDS = 600, 0.1
 
 _Search = tuple[str, int, bytes | None]  # a home, a run, and the source's revision
 _one_at_a_time = threading.Lock()
@@ -47,7 +44,7 @@ def get_proposal(home: Home, database: Database, source: StoredSource, run: Stor
     with database.read() as conn:
         if not repairs.awaits_a_repair(conn, source, run):
             return Proposal("none")
-    if kept := repairs.kept_for(run, source.revision):
+    if kept := repairs.stored_proposal(run, source.revision):
         return Proposal("ready", kept)
     search = str(home.folder), run.id, source.revision
     until, problem = _failures.get(search, (0, None))
@@ -59,23 +56,6 @@ def get_proposal(home: Home, database: Database, source: StoredSource, run: Stor
         except RuntimeError:  # no thread can be started
             _one_at_a_time.release()
     return Proposal("working")
-
-
-def advice(home: Home, run: int) -> Row | None:
-    """Return the repair for an alert from the console. A slow search goes on, for the page."""
-    deadline = time.monotonic() + _START_SECONDS + alert_advice.WAIT_SECONDS
-    with suppress(ThresherError), home.open() as database:
-        if not alert_advice.is_worth_a_search(home, run):
-            return None
-        while time.monotonic() < deadline:
-            with database.read() as conn:
-                found = runs.find(conn, run)
-            if not found:
-                break
-            if (proposal := get_proposal(home, database, *found)).state != "working":
-                return proposal.repair.to_dict() if proposal.repair else None
-            time.sleep(_POLL_SECONDS)
-    return None
 
 
 def accept(service: Service, source: StoredSource, run: StoredRun, digest: str, by: str) -> Errand:

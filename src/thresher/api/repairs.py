@@ -58,7 +58,7 @@ def proposal_for(home: Home, run_id: int, seconds: float = SECONDS) -> Repair | 
             stored, run = _find(conn, run_id)
             if not awaits_a_repair(conn, stored, run):
                 return None
-            if kept := kept_for(run, stored.revision) or accepted(stored, run):
+            if kept := stored_proposal(run, stored.revision) or accepted(stored, run):
                 return kept
             source = definitions.current(conn, stored, from_file=False)
         return _proposal(database, home, source, stored, run, seconds, keep=True)
@@ -72,7 +72,7 @@ def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
     with Home.find(home).open() as database:
         with database.read() as conn:
             stored, broken = _find(conn, run)
-            found = kept_for(broken, stored.revision)
+            found = stored_proposal(broken, stored.revision)
             is_shown = found and found.digest and found.digest == digest
             if not (found and is_shown and awaits_a_repair(conn, stored, broken)):
                 raise UsageError(
@@ -133,7 +133,7 @@ def _hex(source: StoredSource) -> str:
     return (source.revision or b"").hex()
 
 
-def kept_for(run: StoredRun, revision: bytes | None) -> Repair | None:
+def stored_proposal(run: StoredRun, revision: bytes | None) -> Repair | None:
     """Return the proposal stored with the run, if it was made for this revision of the source."""
     kept = run.summary.repair if run.summary else None
     is_current = kept and revision and kept.get("revision") == revision.hex()
@@ -150,7 +150,7 @@ def _proposal(
     *,
     keep: bool,
 ) -> Repair:
-    if kept := kept_for(run, source.revision):
+    if kept := stored_proposal(run, source.revision):
         return kept
     suspects, deadline = run.summary.suspects if run.summary else [], time.monotonic() + seconds
     found = propose(database, home.archive, source, stored, run.id, suspects, deadline)

@@ -6,16 +6,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from thresher.api import lookup
-from thresher.api.event_delivery import execute
-from thresher.api.running import refuse_if_parked
-from thresher.crawl.planner import CrawlPlan, Planner
+from thresher.api.running import PageAgain, run_again
 from thresher.home import Home
 from thresher.model.errors import ThresherError
-from thresher.model.job import JobKind
-from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.queries import flows
-from thresher.runtime.local_run import Caller
 from thresher.source.source import Source
 from thresher.store import rows
 from thresher.store.pages import staging
@@ -60,12 +55,9 @@ def flow(home: Home, source: Source, flow: int) -> RerunResult:
     return _run(home, source, pages)
 
 
-_Rerun = tuple[KnownPage, JobKind | None]
-
-
 def _pages(
     conn: Connection, source: Source, source_id: int, chosen: Sequence[Any]
-) -> list[_Rerun | None]:
+) -> list[PageAgain | None]:
     known = staging.pages_among(conn, source_id, {job.page for job in chosen})
     return [
         None if reruns.is_outdated(conn, source_id, job) else _to_rerun(source, job, known)
@@ -73,7 +65,7 @@ def _pages(
     ]
 
 
-def _to_rerun(source: Source, job: Any, known: dict[bytes, KnownPage]) -> _Rerun | None:
+def _to_rerun(source: Source, job: Any, known: dict[bytes, KnownPage]) -> PageAgain | None:
     is_kind_kept = job.page_kind in source.extractor_versions
     kind = job.page_kind if is_kind_kept else source.kind_for(job.url)
     if kind is None or not source.scope.admits(job.url) or source.denies(job.url):
@@ -84,18 +76,9 @@ def _to_rerun(source: Source, job: Any, known: dict[bytes, KnownPage]) -> _Rerun
     return page, "scrape" if only_read else None
 
 
-def _run(home: Home, source: Source, pages: list[_Rerun | None]) -> RerunResult:
+def _run(home: Home, source: Source, pages: list[PageAgain | None]) -> RerunResult:
     if not (chosen := list(filter(None, pages))):
         raise ThresherError(
             f"Nothing was tried. The job is pruned, is no longer the source's, or {OUTDATED}."
         )
-    if any(kind is None for _, kind in chosen):
-        refuse_if_parked(source)
-        source.require_secrets()
-
-    def seed(planner: Planner, plan: CrawlPlan) -> None:
-        for page, kind in chosen:
-            plan.add(planner.job_for(page, kind))
-
-    summary = execute(home, source, Options("retry"), Caller(), seed)
-    return RerunResult(summary, len(pages) - len(chosen))
+    return RerunResult(run_again(home, source, chosen), len(pages) - len(chosen))

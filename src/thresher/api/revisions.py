@@ -6,7 +6,7 @@ from typing import NamedTuple
 from thresher.api.lookup import Folder
 from thresher.crawl.archive_location import prepare_archive
 from thresher.home import Home
-from thresher.model.errors import ThresherError, TooOld, UsageError
+from thresher.model.errors import ThresherError, TooOld, UsageError, plural
 from thresher.model.table import Row
 from thresher.store import migrations
 from thresher.store.database import Database
@@ -74,7 +74,7 @@ def down(
             return RevisionChange(current, target)
         downgrade.lock_leases(conn)
         if alive := downgrade.live_processes(conn):
-            who = ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in alive.items())
+            who = ", ".join(plural(n, noun) for noun, n in alive.items())
             raise ThresherError(f"the database is in use, by {who}. Stop them first.")
         if not force and (lost := downgrade.losses(conn, current, target)):
             raise ThresherError(

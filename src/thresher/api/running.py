@@ -14,6 +14,7 @@ from thresher.home import Home
 from thresher.model import urls
 from thresher.model.context import NO_CONTEXT
 from thresher.model.errors import Terminated, ThresherError, UsageError
+from thresher.model.job import JobKind
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
@@ -21,6 +22,9 @@ from thresher.runtime.lifecycle.start import Seeds
 from thresher.runtime.local_run import Caller
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
+from thresher.store.pages.staging import KnownPage
+
+PageAgain = tuple[KnownPage, JobKind | None]  # "scrape" reads the archive, and None fetches
 
 
 def run(
@@ -45,7 +49,7 @@ def run(
     """
     loaded = lookup.definition(source, home, to_send=True)
     addresses = [url] if isinstance(url, str) else list(url or ())
-    refuse_if_parked(loaded)
+    _refuse_if_parked(loaded)
     if limit is not None and limit < 1:
         raise UsageError("--limit is a number of pages. Give 1 or more.")
     if page and not addresses:
@@ -109,7 +113,22 @@ def replay(
     return execute(Home.find(home), loaded, options, _caller or Caller())
 
 
-def refuse_if_parked(source: Source) -> None:
+def run_again(
+    home: Home, source: Source, pages: Sequence[PageAgain], caller: Caller | None = None
+) -> Summary:
+    """Do some known pages again, in a run of their own."""
+    if any(kind is None for _, kind in pages):
+        _refuse_if_parked(source)
+        source.require_secrets()
+
+    def seed(planner: Planner, plan: CrawlPlan) -> None:
+        for page, kind in pages:
+            plan.add(planner.job_for(page, kind))
+
+    return execute(home, source, Options("retry"), caller or Caller(), seed)
+
+
+def _refuse_if_parked(source: Source) -> None:
     """Raise an error if the source has `enabled: false`."""
     if not source.spec.enabled:
         raise parked_error(source.name)

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, cast
 
+from thresher.api import lookup
 from thresher.fetch import address_guard
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.queries import times
+from thresher.queries.filters import Page
 from thresher.queries.search import from_index, page_id
 from thresher.runtime.saved_urls import NOT_ALLOWED
 from thresher.search import reader
 from thresher.source.scope import Scope
-from thresher.source.starts import checked_url
 from thresher.store.accounts import saved
 from thresher.store.accounts.saved import SavedUrl
 from thresher.store.database import Database
@@ -40,14 +41,6 @@ class SavedPage:
     flow: int | None
 
 
-@dataclass(frozen=True)
-class History:
-    """One page of an account's saved URLs."""
-
-    items: list[SavedPage]
-    next: str | None
-
-
 def save(
     home: Home, database: Database, owner: str, typed: str, allowed_hosts: Sequence[str]
 ) -> SavedPage:
@@ -67,7 +60,7 @@ def history(
     state: State | None,
     after: str | None,
     limit: int,
-) -> History:
+) -> Page[SavedPage, str]:
     """List an account's saved URLs, newest first. `after` is the `next` of the page before."""
     at, _, id = (after or "").partition("_")
     with database.read() as conn:
@@ -75,9 +68,7 @@ def history(
             conn, owner, state, (float(at), int(id)) if id else None, limit + 1
         )
     last = found[limit - 1] if len(found) > limit else None
-    return History(
-        describe_all(home, owner, found[:limit]), last and f"{last.asked_at!r}_{last.id}"
-    )
+    return Page(describe_all(home, owner, found[:limit]), last and f"{last.asked_at!r}_{last.id}")
 
 
 def describe_all(home: Home, owner: str, found: Sequence[SavedUrl]) -> list[SavedPage]:
@@ -103,10 +94,7 @@ def _checked(typed: str, allowed_hosts: Sequence[str]) -> str:
     typed = typed.strip()
     if not typed.replace(" ", "").isprintable():
         raise UsageError("this URL holds a control character. Copy it again.")
-    try:
-        url = checked_url(typed)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    url = lookup.web_url(typed)
     if urls.without_credentials(url) != url:
         raise UsageError(
             "this URL holds a user name or password, which is never stored. Leave it out."

@@ -2,25 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from thresher.api import lookup, output_guard
 from thresher.api.lookup import Folder, SourceName
 from thresher.home import Home
-from thresher.model.errors import SourceError, UsageError
+from thresher.model.errors import UsageError
 from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
+from thresher.publish.changes import stored_definition
 from thresher.publish.clean_table import CleanTable, SharedCleanTable, means_pages
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
 from thresher.queries import times
 from thresher.queries.runs import staged_table
 from thresher.queries.times import When
-from thresher.source.load import load_stored
-from thresher.source.source import Source
-from thresher.store import runs, sources
+from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.published import changes, history
 from thresher.store.sources import StoredSource
@@ -77,7 +75,7 @@ def export(
         return formats.export(clean.shape, clean.rows, file, format, raw=raw, say=_say)
 
 
-def standing_at(
+def publication_at(
     source: SourceName, as_of: datetime, home: Folder = None
 ) -> changes.Publication | None:
     """Return the publication that readers saw at that time."""
@@ -114,21 +112,15 @@ def _published(
                 "`pages` keeps no history, so leave out --as-of. "
                 f"See what changed: thresher changes {source.name} --pages"
             )
-        return PagesTable(database, source, Home.find(home).archive, _definition(database, source))
+        with database.read() as conn:
+            definition = stored_definition(conn, source.name, source.revision)
+        return PagesTable(database, source, Home.find(home).archive, definition)
     if as_of is None:
         return _reader(source).find(database, source, table, provenance=provenance)
     with database.read() as conn:
         then = changes.visible_at(conn, source.id, times.parse(as_of, end_of_day=True).timestamp())
     publication = then.id if then else 0
     return _reader(source).as_left_by(publication, database, source, table, provenance=provenance)
-
-
-def _definition(database: Database, source: StoredSource) -> Source | None:
-    """Load the stored definition, or return None where that fails, as when it needs a variable."""
-    with database.read() as conn, suppress(SourceError):
-        if source.revision:
-            return load_stored(source.name, *sources.revision(conn, source.revision))
-    return None
 
 
 def _reader(source: StoredSource) -> type[CleanTable]:

@@ -1,16 +1,19 @@
 """Write to the terminal. Scraped text is shown as text: never as markup or terminal codes."""
 
 import re
-import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from thresher.model.errors import plural
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from thresher.model.extraction import DeadLetter
+
+T = TypeVar("T")
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDTH_IN_A_PIPE = 10_000
@@ -97,14 +100,22 @@ def print_table(
     console(stderr=stderr).print(table)
 
 
-def command(*words: object) -> str:
-    """Return a thresher command, quoted so that it can be pasted into a shell."""
-    return shlex.join(["thresher", *map(str, words)])
-
-
-def plural(number: int, noun: str) -> str:
-    """Return a number with its noun, such as "1 page" or "1,200 pages"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def print_list(
+    found: Iterable[T],
+    as_json: bool,
+    headers: Sequence[str],
+    cells: Callable[[T], Sequence[Any]],
+    *,
+    if_empty: str = "",
+    most: int | None = None,
+) -> None:
+    """Print a command's results as JSON, or as a table with the `cells` of each."""
+    if as_json:
+        print_json(found)
+    elif (rows := list(map(cells, found))) or not if_empty:
+        print_table(headers, rows, most)
+    else:
+        say(if_empty)
 
 
 def duration(seconds: float) -> str:

@@ -4,32 +4,43 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher.cli import output
 from thresher.cli.summary import report
+from thresher.model.errors import plural
 from thresher.model.summary import Summary
-from thresher.runtime.lifecycle.finish import Preview
-from thresher.runtime.local_run import Caller
-from thresher.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from thresher.runtime.local_run import Caller
+    from thresher.runtime.progress import Progress
+
+T = TypeVar("T")
 
 _LINE_SECONDS = 10
 _BAR_WIDTH = 20
 
 
 def run_with_progress(
-    work: Callable[[Caller], Summary | None],
+    work: Callable[["Caller"], T],
     name: str,
     given: str,
     as_json: bool,
-    preview: Preview | None = None,
     *,
     live: bool = True,
-) -> Summary | None:
-    """Do a run with its progress on show. If it is cut off, say how far it got."""
+    **previews: Any,
+) -> T:
+    """Do a run with its progress on show. If it is cut off, say how far it got.
+
+    `previews` are the callbacks of a dry run's `Preview`.
+    """
+    from thresher.runtime.lifecycle.finish import Preview
+    from thresher.runtime.local_run import Caller
+
     aborted: list[Summary] = []
     try:
         with _display(name) if live else nullcontext(None) as show:
-            return work(Caller(show, aborted.append, preview or Preview(), may_fork=True))
+            return work(Caller(show, aborted.append, Preview(**previews), may_fork=True))
     except BrokenPipeError:
         aborted.clear()  # whoever read its output, such as `head`, has seen enough
         raise
@@ -39,7 +50,7 @@ def run_with_progress(
 
 
 @contextmanager
-def _display(name: str) -> Iterator[Callable[[Progress], None]]:
+def _display(name: str) -> Iterator[Callable[["Progress"], None]]:
     if not sys.stderr.isatty():
         yield _Lines(name).show
         return
@@ -56,7 +67,7 @@ def _display(name: str) -> Iterator[Callable[[Progress], None]]:
         redirect_stderr=False,
     ) as live:
 
-        def show(progress: Progress) -> None:
+        def show(progress: "Progress") -> None:
             for note in progress.notes:
                 live.console.print(output.printable(note), style="yellow")
             pages = progress.pages
@@ -86,7 +97,7 @@ class _Lines:
         self._next_line = time.monotonic() + _LINE_SECONDS
         self._told: set[str | None] = {None}
 
-    def show(self, progress: Progress) -> None:
+    def show(self, progress: "Progress") -> None:
         for note in progress.notes:
             output.say(f"{self._name}: {note}")
         counts = _counts(progress, self._speed)
@@ -97,15 +108,15 @@ class _Lines:
             self._told.add(progress.limit)
 
 
-def _counts(progress: Progress, speed: _Speed) -> str:
+def _counts(progress: "Progress", speed: _Speed) -> str:
     pages = progress.pages
-    parts = [f"{output.plural(pages.done, 'page')} done", f"{pages.pending:,} pending"]
+    parts = [f"{plural(pages.done, 'page')} done", f"{pages.pending:,} pending"]
     parts += [f"{pages.failed:,} failed"] if pages.failed else []
     parts += [f"{rate:,.1f}/s"] if (rate := speed.of(pages.done)) else []
     return ", ".join(parts)
 
 
-def _limit(progress: Progress) -> str | None:
+def _limit(progress: "Progress") -> str | None:
     if progress.limit is None:
         return None
     return f"{output.printable(progress.limit)}, {output.duration(progress.seconds_left or 0)} left"

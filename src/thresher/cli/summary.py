@@ -4,11 +4,12 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from thresher.cli import output, proposal
-from thresher.cli.output import as_text, command, plural, printable
+from thresher.cli import output
+from thresher.cli.output import as_text, printable
 from thresher.model import reasons
+from thresher.model.errors import command, plural
 from thresher.model.summary import (
     GapReport,
     Summary,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _URLS_SHOWN, _LONGEST_DETAIL, _LONGEST_KEY = 3, 80, 60
 _STYLES = {"ok": "bold green", "partial": "bold yellow"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _WORDS = {
     "carried": "carried (noarchive)",
     "disallowed": "disallowed (robots.txt, or a blocked host)",
@@ -55,7 +57,7 @@ def show_summary(
     _show_gaps(in_doubt, open_gaps)
     _show_findings(summary)
     if summary.repair and summary.may_need_repair:
-        proposal.show_in_summary(summary.repair)
+        _show_repair_briefly(summary.repair)
     for host, reason in summary.gave_up.items():
         output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for note in summary.notes:
@@ -158,6 +160,42 @@ def _example_line(example: SuspectExample) -> str:
     key = "" if example.key == example.url else as_text(example.key, _LONGEST_KEY)
     parts = (change_in_words(example.before, example.after), key, example.url)
     return "  ".join(filter(None, parts))
+
+
+def show_repair(found: Mapping[str, Any], *, with_diff: bool = True) -> None:
+    """Print a proposed repair: the diff to stdout, and the evidence to stderr."""
+    changes = plural(len(found["changes"]), "change")
+    result = f"{changes} {'written' if found['written'] else 'proposed'}"
+    result = result if found["changes"] else "nothing is proposed"
+    output.say(f"{found['source']}, after run {found['run']}: {result}", "bold")
+    _show_evidence(found)
+    if not (found["changes"] or found["unmended"] or found["notes"]):
+        output.say("  Its selectors read the new pages as they read the last good ones.")
+    console = output.console()
+    for line in found["diff"].split("\n")[:-1] if with_diff else ():
+        console.print(printable(line), style=_DIFF_STYLES.get(line[:1]), soft_wrap=True)
+
+
+def _show_evidence(found: Mapping[str, Any], indent: str = "  ") -> None:
+    from thresher.model.jsontext import dumps
+
+    for change in found["changes"]:
+        by_hand = "" if found["diff"] else f". Use {dumps(change['set'])}"
+        output.say(printable(f"{indent}{change['name']}: {change['evidence']}{by_hand}"), "green")
+    for part in found["unmended"]:
+        output.say(printable(f"{indent}{part['name']}: not mended: {part['reason']}."), "yellow")
+    for note in found["notes"]:
+        output.say(printable(f"{indent}{note}"), "yellow")
+
+
+def _show_repair_briefly(found: Mapping[str, Any]) -> None:
+    """Print a proposed repair briefly, as part of its run's summary."""
+    if found["changes"] or found["unmended"]:
+        output.say("  Proposed repair:" if found["changes"] else "  No repair is proposed:")
+        _show_evidence(found, "    ")
+        for line in found["diff"].split("\n")[2:-1]:
+            if line[:1] in ("+", "-"):
+                output.say(printable(f"    {line[0]} {line[1:].strip()}"), _DIFF_STYLES[line[0]])
 
 
 def _parts(counts: Mapping[str, int]) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from thresher.cli.output import as_text, command, duration, plural, say
+from thresher.cli.output import as_text, duration, say
+from thresher.model.errors import command, plural
 from thresher.model.summary import change_in_words
 from thresher.model.table import Row
 
@@ -205,6 +206,13 @@ def _results(page: Row) -> Lines:
     elif page["due_at"] or page["due"] or page["set_aside"]:
         failures = f", after {plural(page['failures'], 'failure')}" if page["failures"] else ""
         yield "next due", when_due(page) + failures
+
+
+def page_cells(page: Row) -> tuple[object, ...]:
+    """Return a page's line in the table of `thresher pages`."""
+    times = moment(page["checked_at"]), moment(page["changed_at"]), when_due(page)
+    every = page["every"] and duration(page["every"])
+    return page["url"], page["kind"], page["outcome"], *times, every, page["failures"] or None
 
 
 def when_due(page: Row) -> str:

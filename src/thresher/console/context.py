@@ -1,15 +1,20 @@
 """What a route asks for: the home that is served, and who is looking."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from sqlalchemy import Connection
 
+from thresher.api import console_tasks
+from thresher.console.rendering import render
 from thresher.home import Home
+from thresher.queries.tasks import Errand
 from thresher.runtime.service import Service
 from thresher.store.database import Database
+from thresher.store.runtime.tasks import ConsoleKind
+from thresher.store.sources import StoredSource
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,15 +56,29 @@ class Viewer:
     key_id: int | None = None
 
 
-async def _served(request: Request) -> Served:
-    served: Served = request.app.state.served
-    return served
+@dataclass(frozen=True, kw_only=True)
+class RequestContext(Served):
+    """What a route works with: all that is served, and the request that it answers."""
+
+    request: Request
+
+    @property
+    def viewer(self) -> Viewer:
+        """The sender of the request, as the guard identified them."""
+        viewer: Viewer = self.request.state.viewer
+        return viewer
+
+    def render(self, template: str, *, status: int = 200, **values: Any) -> Response:
+        """Answer with a template, which is given the values."""
+        return render(self.request, template, status=status, **values)
+
+    def start_task(self, source: StoredSource, kind: ConsoleKind, ids: Sequence[int]) -> Errand:
+        """Queue a console task in the viewer's name."""
+        return console_tasks.start(self.service, source, kind, ids, self.viewer.name)
 
 
-async def _viewer(request: Request) -> Viewer:
-    viewer: Viewer = request.state.viewer
-    return viewer
+async def _context(request: Request) -> RequestContext:
+    return RequestContext(**vars(request.app.state.served), request=request)
 
 
-ServedDep = Annotated[Served, Depends(_served)]
-ViewerDep = Annotated[Viewer, Depends(_viewer)]
+Context = Annotated[RequestContext, Depends(_context)]

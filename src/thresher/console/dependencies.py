@@ -4,7 +4,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Query, Request
 
-from thresher.console.context import ServedDep
+from thresher.console.context import Context
 from thresher.queries import runs, sources
 from thresher.queries.filters import Id, ShortText
 from thresher.queries.runs import SourceRun
@@ -24,22 +24,22 @@ def or_404(found: T | None, message: str) -> T:
     return found
 
 
-def find_source_or_table(served: ServedDep, name: ShortText) -> StoredSource:
+def find_source_or_table(ctx: Context, name: ShortText) -> StoredSource:
     """Return the source or shared table with that name, or answer 404."""
-    found = served.query(sources.find, name)
+    found = ctx.query(sources.find, name)
     return or_404(found, f'There is no source or shared table "{name}".')
 
 
-def find_source(served: ServedDep, name: ShortText) -> StoredSource:
+def find_source(ctx: Context, name: ShortText) -> StoredSource:
     """Return the source with that name, or answer 404, as for a shared table."""
-    if (found := find_source_or_table(served, name)).revision is None:
+    if (found := find_source_or_table(ctx, name)).revision is None:
         raise HTTPException(404, f'"{name}" is a shared table. Name a source that feeds it.')
     return found
 
 
-def find_run(served: ServedDep, id: Id) -> SourceRun:
+def find_run(ctx: Context, id: Id) -> SourceRun:
     """Return the run with that id and its source, or answer 404."""
-    return or_404(served.query(runs.find, id), f"There is no run {id}.")
+    return or_404(ctx.query(runs.find, id), f"There is no run {id}.")
 
 
 def refuse_unknown_parameters(request: Request) -> None:

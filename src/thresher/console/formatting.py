@@ -12,6 +12,7 @@ from thresher.publish.export.text import as_text
 When = datetime | float | str
 NOTHING = "–"
 
+JUST_NOW = 5  # seconds, either way
 _CONTEXT = 40  # letters around a difference
 _IN_TICKS = re.compile("`([^`]+)`")
 _TONES = {
@@ -44,11 +45,6 @@ def number(value: float | Decimal | None) -> str:
     return f"{value:,}"
 
 
-def plural(count: int, noun: str, many: str = "") -> str:
-    """Return a count with its noun, whose plural is `many`, or else ends in s."""
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
-
-
 def percent(share: float | None) -> str:
     """Format a share, never rounding to all or to none, which would hide a few missing values."""
     if share is None:
@@ -56,16 +52,6 @@ def percent(share: float | None) -> str:
     if 0.99 < share < 1:
         return ">99%"
     return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
-
-
-def size(count: float | None) -> str:
-    """Format a number of bytes, such as "1.5 MB"."""
-    if count is None:
-        return NOTHING
-    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if count >= scale:
-            return f"{count / scale:,.1f} {unit}"
-    return f"{count:.0f} B"
 
 
 def duration(seconds: float | None) -> str:
@@ -100,7 +86,7 @@ def relative(when: When) -> str:
     """Say how far a time is from now, such as "3 h ago" or "in 5 min"."""
     past = time.time() - _utc(when).timestamp()
     for unit, scale in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
-        if abs(past) >= max(scale, 5):
+        if abs(past) >= max(scale, JUST_NOW):
             span = f"{abs(past) // scale:,.0f} {unit}"
             return f"{span} ago" if past > 0 else f"in {span}"
     return "just now"

@@ -2,7 +2,8 @@
 
 import operator
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Sequence
 from http import HTTPStatus
 from itertools import chain, repeat
 from typing import Any
@@ -16,6 +17,7 @@ from markupsafe import Markup, escape
 
 from thresher.console import charts, formatting
 from thresher.model import jsontext
+from thresher.model.errors import plural
 from thresher.model.summary import by_cause
 
 _PAGING = ("after", "before", "cursor", "offset", "page")
@@ -49,8 +51,8 @@ def address(path: str, **parameters: object) -> str:
     return f"{path}?{query}" if query else path
 
 
-def _json(value: object, indent: int = -1) -> str:
-    return msgspec.json.format(_encoder.encode(value), indent=indent).decode()
+def _json(value: object) -> str:
+    return _encoder.encode(value).decode()
 
 
 def _by_name(items: Iterable[Any], *names: str) -> dict[str, list[Any]]:
@@ -90,14 +92,14 @@ _templates.filters.update(
     number=formatting.number,
     percent=formatting.percent,
     phrase=lambda status: HTTPStatus(status).phrase.capitalize(),
-    plural=formatting.plural,
+    plural=plural,
     relative=formatting.relative,
-    size=formatting.size,
     ticks=formatting.ticks,
     tone=formatting.tone,
     words=formatting.words,
 )
 _templates.tests["web_url"] = lambda url: isinstance(url, str) and bool(_WEB_URL.match(url))
+_templates.tests["due"] = lambda at: at.timestamp() < time.time() + formatting.JUST_NOW
 _templates.globals.update(
     address=address,
     charts=charts,
@@ -108,16 +110,9 @@ _templates.globals.update(
 )
 
 
-def render(
-    request: Request,
-    template: str,
-    context: Mapping[str, Any] | None = None,
-    *,
-    status: int = 200,
-    **more: Any,
-) -> HTMLResponse:
-    """Answer with a template, which is given `context` and the further values."""
+def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
+    """Answer with a template, which is given the values, the request and its viewer."""
     viewer = getattr(request.state, "viewer", None)
     page = _templates.get_template(template)
-    text = page.render(context or {}, request=request, viewer=viewer, status=status, **more)
+    text = page.render(values, request=request, viewer=viewer, status=status)
     return HTMLResponse(text.encode(errors="replace"), status)  # scraped text may hold surrogates

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import msgspec
 from sqlalchemy import Connection
 
+from thresher.model import reasons
 from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import Context
 from thresher.model.coverage import Cause
@@ -44,7 +45,7 @@ def resolve(conn: Connection, run: Run, listings: Collection[str], at: float) ->
         says_nothing = _is_detour(chain) and (last.target_verdict, last.target_rows) == ("ok", 0)
         says_nothing &= first.job.page_kind not in listings
         if first.job.meta.start and last.target_outcome == "gone":
-            failed.append(_failed(first, "a start page redirects to one that is gone"))
+            failed.append(_failed(first, f"a start page redirects to one that{reasons.IS_GONE}"))
         elif says_nothing and first.had_rows:
             failed.append(_failed(first, "it redirects, for now, to a page with no records"))
         elif first.job.page in astray:

@@ -106,3 +106,8 @@ def missing_extra_message(extra: str, purpose: str) -> str:
 def command(*words: object) -> str:
     """Return a thresher command that can be pasted into a shell, for a remedy."""
     return shlex.join(["thresher", *map(str, words)])
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    """Return a count with its noun, for a message. The plural is `many`, or else ends in s."""
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"

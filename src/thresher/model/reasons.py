@@ -1,7 +1,7 @@
 """Why a fetch failed: the kinds that code decides by, and the sentences that users read.
 
-The database keeps only a failure's sentence, so its first words are a stored format. The functions
-at the end of this module are the only ones that read them back.
+The database keeps only a failure's sentence, so its first and last words are a stored format. The
+functions at the end of this module are the only ones that read them back.
 """
 
 from enum import Enum, auto
@@ -11,6 +11,9 @@ from thresher.model.open_files import SHORTAGE
 # How the stored reason of a page begins.
 BLOCKED = "blocked: "
 NOT_RENDERED = "not rendered: "
+
+# How it ends, if the page is gone and the run cannot do without it, as with a start page.
+IS_GONE = " is gone"
 
 # How the stored reason of a host that a run gave up on begins.
 LOGIN_FAILED = "the login failed"
@@ -130,6 +133,11 @@ class FailureKind(Enum):
 def is_block(reason: str) -> bool:
     """Return True if a page's stored reason says that the site keeps bots out."""
     return reason.startswith((BLOCKED, "HTTP 403"))
+
+
+def is_gone(reason: str) -> bool:
+    """Return True if a page's stored reason says that it is gone, and the run needs it."""
+    return reason.endswith(IS_GONE)
 
 
 def is_private_address(reason: str) -> bool:

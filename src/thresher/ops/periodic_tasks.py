@@ -18,7 +18,7 @@ from thresher.store.sources import StoredSource
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 
 
-def settle_orphans(home: Home) -> None:
+def clean_up_orphans(home: Home) -> None:
     with home.open() as database:
         orphans.clean_up_orphans(database)
 
@@ -81,7 +81,7 @@ def _for_each_published(home: Home, work: Callable[[Database, StoredSource], obj
 
 
 PERIODIC_TASKS: tuple[PeriodicTask, ...] = (
-    PeriodicTask("orphans", 30, settle_orphans),
+    PeriodicTask("orphans", 30, clean_up_orphans),
     PeriodicTask("metrics", 5 * _MINUTE, roll_up_metrics),
     PeriodicTask("quality", 6 * _HOUR, report_quality),
     PeriodicTask("snapshot", _DAY, take_snapshots),

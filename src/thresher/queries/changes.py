@@ -12,6 +12,7 @@ from thresher.model.errors import UsageError
 from thresher.model.table import FILES
 from thresher.publish.changes import of_publications
 from thresher.publish.clean_table import choose_table, means_pages
+from thresher.queries.filters import Page
 from thresher.queries.record_filter import TableState, parse_cursor, table_state
 from thresher.store.published import changes
 from thresher.store.schema import versions
@@ -40,14 +41,6 @@ class RecordChange:
     """What showed that a removed record had gone."""
 
 
-@dataclass(frozen=True)
-class Changes:
-    """One page of changes: the newest publication first, and within each by key."""
-
-    items: list[RecordChange]
-    next: str | None
-
-
 def list_changes(
     conn: Connection,
     source: StoredSource,
@@ -56,8 +49,8 @@ def list_changes(
     run: int | None,
     after: str | None,
     limit: int,
-) -> Changes:
-    """Return a page of a table's changes, newest first."""
+) -> Page[RecordChange, str]:
+    """Return a page of a table's changes: the newest publication first, and within each by key."""
     state = table_state(conn, source, table)
     name = state.table.name
     newest, last = parse_cursor(conn, source, after) if after else (source.publication, b"")
@@ -78,7 +71,7 @@ def list_changes(
 
     found = list(islice(each(), limit + 1))
     onward = f"{found[limit - 1][0]}.{found[limit - 1][1].id}" if found[limit:] else None
-    return Changes([change for _, change in found[:limit]], onward)
+    return Page([change for _, change in found[:limit]], onward)
 
 
 def of_record(

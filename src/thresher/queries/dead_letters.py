@@ -8,11 +8,13 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, func, select
 
 from thresher.model.context import Context
+from thresher.model.errors import plural
 from thresher.model.ids import shown_key
 from thresher.model.limits import LARGEST_ID
 from thresher.model.suspects import Suspect
 from thresher.model.table import Row
 from thresher.queries import captures, jobs, times
+from thresher.queries.filters import CountedPage
 from thresher.queries.gaps import GapFinder
 from thresher.queries.jobs import Attempt
 from thresher.store import sources
@@ -23,6 +25,9 @@ from thresher.store.schema import dead_letters
 from thresher.store.sources import StoredSource
 
 LetterState = Literal["open", "dismissed", "confirmed", "resolved"]
+
+_BELIEVES = "the next full run believes the site, and removes the records that were kept in doubt"
+_ACCEPTS = "the new values are accepted, and the next run or replay publishes them"
 
 
 class LetterFilter(NamedTuple):
@@ -95,15 +100,6 @@ class Letter:
 
 
 @dataclass(frozen=True)
-class Letters:
-    """One page of letters, and the number of all that pass the filter."""
-
-    items: list[Letter]
-    total: int
-    next: int | None
-
-
-@dataclass(frozen=True)
 class LetterGroup:
     """The letters that share a source, a stage and a reason."""
 
@@ -113,15 +109,6 @@ class LetterGroup:
     count: int
     last_at: datetime | None
     example: Letter
-
-
-@dataclass(frozen=True)
-class LetterGroups:
-    """One page of groups, and the number of letters in all groups."""
-
-    items: list[LetterGroup]
-    total: int
-    next: int | None
 
 
 @dataclass(frozen=True)
@@ -143,6 +130,14 @@ class Dismissal(NamedTuple):
     letters: int
     gaps: int  # the site is then believed
     suspects: int  # their new values are then accepted
+
+    def in_words(self) -> Iterator[str]:
+        """Yield a sentence on what was dismissed, and then one on each consequence."""
+        yield f"Dismissed {plural(self.letters, 'dead letter')}."
+        if self.gaps:
+            yield f"For {plural(self.gaps, 'gap')}, {_BELIEVES}."
+        if self.suspects:
+            yield f"For {plural(self.suspects, 'suspect record')}, {_ACCEPTS}."
 
 
 def ids(
@@ -168,15 +163,22 @@ def count(conn: Connection, wanted: LetterFilter) -> int:
     return sum(size for text, size in conn.execute(sizes) if wanted.matches_reason(text))
 
 
-def list_letters(conn: Connection, wanted: LetterFilter, after: int, limit: int) -> Letters:
+def list_letters(
+    conn: Connection, wanted: LetterFilter, after: int, limit: int
+) -> CountedPage[Letter]:
     """Return a page of the letters that pass the filter, oldest first."""
     found = ids(conn, wanted, after, limit + 1)
     onward = found[limit - 1] if found[limit:] else None
-    return Letters(by_id(conn, found[:limit]), count(conn, wanted), onward)
+    return CountedPage(by_id(conn, found[:limit]), count(conn, wanted), onward)
 
 
-def list_groups(conn: Connection, wanted: LetterFilter, offset: int, limit: int) -> LetterGroups:
-    """Return a page of the groups of the letters that pass the filter, the largest first."""
+def list_groups(
+    conn: Connection, wanted: LetterFilter, offset: int, limit: int
+) -> CountedPage[LetterGroup]:
+    """Return a page of the groups of the letters that pass the filter, the largest first.
+
+    Its total counts letters, not groups.
+    """
     own = dead_letters.c
     size, first = func.count().label("size"), func.min(own.id).label("first")
     query = select(own.reason, size, first, func.max(own.last_at).label("last_at"))
@@ -193,7 +195,7 @@ def list_groups(conn: Connection, wanted: LetterFilter, offset: int, limit: int)
         if (letter := examples.get(row.first))
     ]
     onward = offset + limit if groups[offset + limit :] else None
-    return LetterGroups(items, sum(row.size for row in groups), onward)
+    return CountedPage(items, sum(row.size for row in groups), onward)
 
 
 def by_id(conn: Connection, ids: Collection[int]) -> list[Letter]:

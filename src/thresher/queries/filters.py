@@ -1,11 +1,15 @@
-"""What the filters of all lists are made of. The console reads a filter straight from a URL."""
+"""What the filters and results of all lists are made of. The console reads a filter from a URL."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, model_validator
 
 from thresher.model.jsontext import storable
 from thresher.model.limits import LARGEST_ID
+
+T = TypeVar("T")
+Cursor = TypeVar("Cursor")
 
 PAGE_SIZE = 50
 
@@ -22,3 +26,27 @@ class Filter(BaseModel):
     def _drop_blanks(cls, given: Any) -> Any:
         # A form also sends the fields that were left empty.
         return {name: value for name, value in given.items() if value != ""}
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    """A whole list."""
+
+    items: list[T]
+
+
+@dataclass(frozen=True)
+class Page(Generic[T, Cursor]):
+    """One page of a list. `next` leads to the page after it, if there is one."""
+
+    items: list[T]
+    next: Cursor | None
+
+
+@dataclass(frozen=True)
+class CountedPage(Generic[T]):
+    """One page of a list, with a total over all its pages."""
+
+    items: list[T]
+    total: int
+    next: int | None

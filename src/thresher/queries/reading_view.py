@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, select, union
 
 from thresher.home import Home
+from thresher.model import reasons
 from thresher.queries import times
 from thresher.queries.search import from_index, page_id
 from thresher.search import findable, reader
@@ -142,6 +143,6 @@ def _recent_jobs(source_id: int, page: bytes) -> tuple[ColumnElement[bool], ...]
 def _why_not_indexed(page: Any) -> str:
     if page.capture and not page.segment:
         return "the page says noarchive, so no copy is kept"
-    if page.outcome == "gone" or (page.error or "").endswith(" is gone"):
+    if page.outcome == "gone" or reasons.is_gone(page.error or ""):
         return "the page is gone"
     return page.error or "it is a redirect, a sitemap, a feed or a page that was not fetched"

@@ -10,6 +10,7 @@ from thresher.model.limits import LARGEST_ID
 from thresher.model.summary import Summary
 from thresher.publish.clean_table import StagedTable, choose_table
 from thresher.queries import times
+from thresher.queries.filters import Page
 from thresher.queries.jobs import LogLine
 from thresher.runtime.lifecycle.summaries import aborted_summary, summary_so_far
 from thresher.source.load import load_stored
@@ -25,14 +26,6 @@ class SourceRun(NamedTuple):
 
     source: StoredSource
     run: StoredRun
-
-
-@dataclass(frozen=True)
-class Runs:
-    """One page of a source's runs, newest first."""
-
-    items: list[Summary]
-    next: int | None
 
 
 @dataclass(frozen=True)
@@ -70,11 +63,11 @@ def newest_first(
 
 def list_runs(
     conn: Connection, source: StoredSource, limit: int, before: int | None = None
-) -> Runs:
+) -> Page[Summary, int]:
     """Return the summaries of a page of a source's runs, newest first."""
     found = newest_first(conn, source.id, limit + 1, before)
     onward = found[limit - 1].id if found[limit:] else None
-    return Runs([_summary(conn, source, run) for run in found[:limit]], onward)
+    return Page([_summary(conn, source, run) for run in found[:limit]], onward)
 
 
 def get_run(conn: Connection, source: StoredSource, run: StoredRun) -> RunDetail:

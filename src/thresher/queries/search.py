@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.home import Home
 from thresher.queries import times
+from thresher.queries.filters import Listing
 from thresher.search import findable, reader, sync
 from thresher.search.index import IndexDamaged, IndexFile
 from thresher.search.query import Query
@@ -94,13 +95,6 @@ class PastSearch:
     results: int
 
 
-@dataclass(frozen=True)
-class PastSearches:
-    """One owner's recent searches, newest first."""
-
-    items: list[PastSearch]
-
-
 def look_up(
     home: Home, database: Database, typed: str, owner: str, limit: int, offset: int = 0
 ) -> SearchResults:
@@ -137,10 +131,10 @@ def stats(home: Home, database: Database, owner: str) -> SearchStats:
     return from_index(home, read)
 
 
-def past_searches(conn: Connection, owner: str) -> PastSearches:
+def past_searches(conn: Connection, owner: str) -> Listing[PastSearch]:
     """Return the owner's recent searches."""
     recent = searches.recent(conn, owner)
-    return PastSearches([PastSearch(row.query, times.utc(row.at), row.results) for row in recent])
+    return Listing([PastSearch(row.query, times.utc(row.at), row.results) for row in recent])
 
 
 def from_index(home: Home, read: Callable[[sqlite3.Connection], T]) -> T:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.model.run import FLEET
 from thresher.queries import hosts, run_scope, times
+from thresher.queries.filters import Listing
 from thresher.store import runs, sources
 from thresher.store.database import now
 from thresher.store.leases import LEASE_SECONDS, machine_and_pid
@@ -43,14 +44,7 @@ class Process:
     allows_parsers: bool | None = None
 
 
-@dataclass(frozen=True)
-class Processes:
-    """Every process at work."""
-
-    items: list[Process]
-
-
-def list_processes(conn: Connection, account: str) -> Processes:
+def list_processes(conn: Connection, account: str) -> Listing[Process]:
     """Return every process at work. A worker that died without a word is listed for an hour."""
     at, live = now(conn), run_scope.live_runs(conn, run_scope.visible_to(account))
     held, periodic = hosts.count_by_holder(conn), periodic_tasks.last_runs(conn).values()
@@ -93,7 +87,7 @@ def list_processes(conn: Connection, account: str) -> Processes:
             count = sum(count for holder, count in held.items() if holder.startswith(owner))
             assignment = Assignment(_source_name(conn, run_id), run_id, count, False)
             found.append(Process("run", *machine_and_pid(owner), True, [assignment], []))
-    return Processes(found)
+    return Listing(found)
 
 
 def _source_name(conn: Connection, run_id: int) -> str:

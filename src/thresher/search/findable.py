@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Connection, cast, exists, func, select, true, tuple_
 
+from thresher.model import reasons
 from thresher.model.context import INDEXES
 from thresher.model.events import BULK
 from thresher.store.outbox import consumers
@@ -84,7 +85,7 @@ def _findable_of(origin: Origin) -> Any:
     if origin.account:
         kept = select(saved.c.final_page).where(saved.c.source_id == origin.id)
         return query.where(pages.c.id.in_(kept))  # even once it is gone, as that is why one saves
-    return query.where(~func.coalesce(pages.c.error, "").endswith(" is gone"))  # a start page
+    return query.where(~func.coalesce(pages.c.error, "").endswith(reasons.IS_GONE))  # a start page
 
 
 def current_position(conn: Connection) -> Position:

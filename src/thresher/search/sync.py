@@ -76,9 +76,7 @@ def sync_pages(database: Database, index: sqlite3.Connection) -> None:
         if state.position and not main_text.readers() <= state.readers:
             writer.reindex_all()
         swept_at = at if names is None else state.swept_at
-        writer.store_fact(
-            "mark", SyncState(position, at, swept_at, state.readers | main_text.readers())
-        )
+        writer.store_state(SyncState(position, at, swept_at, state.readers | main_text.readers()))
 
 
 def _changed_sources(database: Database, state: SyncState) -> tuple[Position, set[str] | None]:

@@ -95,10 +95,10 @@ class IndexWriter:
         """Make every page due. Each keeps its text meanwhile."""
         self._index.execute("UPDATE pages SET due_at = 0, tries = 0")
 
-    def store_fact(self, name: str, value: object) -> None:
-        """Store a value as JSON under a name."""
-        to_indexed = (name, msgspec.json.encode(value))
-        self._index.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", to_indexed)
+    def store_state(self, state: object) -> None:
+        """Store, as JSON, how far the index has followed the outbox."""
+        query = "INSERT OR REPLACE INTO facts VALUES ('mark', ?)"
+        self._index.execute(query, (msgspec.json.encode(state),))
 
     def _finish(
         self,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +52,16 @@ def read_name(path: Path) -> str:
     return _name(YamlFile(_read(path), str(path)).data, _stem(path))
 
 
-def files_read_by(path: Path) -> dict[Path, str]:
+class FileUse(StrEnum):
+    """What a file is to a source."""
+
+    DEFINITION = "the definition"
+    PARSER = "a parser"
+    INPUT = "an input"
+    TLS = "a certificate or key"
+
+
+def files_read_by(path: Path) -> dict[Path, FileUse]:
     """Return the files that a source names, each with what it is, even if it is wrong.
 
     Raises UsageError if its YAML cannot be read.
@@ -62,8 +72,8 @@ def files_read_by(path: Path) -> dict[Path, str]:
     data = Variables(file, read_environment(path.parent)).data
     parsers = _parsers(file, data, parser_code.folder_reader(path.parent), [])
     named = data["fetch"].get("tls") if isinstance(data.get("fetch"), dict) else None
-    found = {path.parent / name: "a parser" for files in parsers.values() for name in files}
-    for what, section in (("an input", data.get("inputs")), ("a certificate or key", named)):
+    found = {path.parent / name: FileUse.PARSER for files in parsers.values() for name in files}
+    for what, section in ((FileUse.INPUT, data.get("inputs")), (FileUse.TLS, named)):
         names = section.values() if isinstance(section, dict) else ()
         found |= {path.parent / name: what for name in names if isinstance(name, str)}
     return found

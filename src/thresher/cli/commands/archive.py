@@ -15,7 +15,7 @@ from thresher.cli.options import (
     flag,
     option,
 )
-from thresher.cli.output import plural
+from thresher.model.errors import command, plural
 
 group = typer.Typer(
     name="archive", help="Check the archive, or exchange it as WARC.", no_args_is_help=True
@@ -85,7 +85,7 @@ def import_(
         output.say(f"{problem}. Import a good copy to add what is missing.", "red")
     has_any = report["imported"] or report["known"]
     if has_any:
-        output.say(f"To extract and publish: {output.command('replay', source)}")
+        output.say(f"To extract and publish: {command('replay', source)}")
     elif not report["problems"]:
         output.say("No whole response is for this source. Check its `start` and `hosts`.", "red")
     raise typer.Exit(0 if has_any and not report["problems"] else 1)

@@ -7,7 +7,8 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, argument, flag, option
-from thresher.cli.output import plural, size
+from thresher.cli.output import size
+from thresher.model.errors import command, plural
 
 group = typer.Typer(name="backups", help="List, check and prune backups.", no_args_is_help=True)
 
@@ -37,9 +38,7 @@ def backup(
 
 
 def restore(
-    origin: str = argument("FROM", _PLACE_HELP),
-    id: _Id = None,
-    as_json: Json = False,
+    origin: str = argument("FROM", _PLACE_HELP), id: _Id = None, as_json: Json = False
 ) -> None:
     """Restore a backup to a database without data, on either back end."""
     restored = api.backups.restore(origin, id=id)
@@ -64,13 +63,9 @@ def restore(
 @group.command("list")
 def list_(place: _Place, as_json: Json = False) -> None:
     """List the finished backups, oldest first."""
-    found = api.backups.backups(place)
-    if as_json:
-        output.print_json(found)
-    elif not found:
-        output.say(f"No backups. Make one: {output.command('backup', place)}")
-    else:
-        output.print_table(("id", "rows", "parts", "size", "note"), map(_listed, found))
+    headers = ("id", "rows", "parts", "size", "note")
+    hint = f"No backups. Make one: {command('backup', place)}"
+    output.print_list(api.backups.backups(place), as_json, headers, _listed, if_empty=hint)
 
 
 @group.command()

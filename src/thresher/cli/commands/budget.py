@@ -30,16 +30,8 @@ def budget(
         return
     rows = []
     for spending in found:
-        rows.append(
-            (
-                spending["day"],
-                spending["provider"],
-                "(all)",
-                spending["spent"],
-                spending["limit"],
-                spending["left"],
-            )
-        )
+        credits = spending["spent"], spending["limit"], spending["left"]
+        rows.append((spending["day"], spending["provider"], "(all)", *credits))
         for share in spending["sources"]:
             unsettled = f" ({share['unsettled']} unsettled)" if share["unsettled"] else ""
             rows.append(("", "", share["source"], f"{share['spent']}{unsettled}", "", ""))

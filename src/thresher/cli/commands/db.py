@@ -5,6 +5,7 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, argument, flag
+from thresher.model.table import Row
 
 group = typer.Typer(name="db", help="Look after the database.", no_args_is_help=True)
 
@@ -47,19 +48,11 @@ def down(
 def history(as_json: Json = False) -> None:
     """List the revisions, and mark the database's. It changes nothing."""
     rows = api.revisions.history()
-    if as_json:
-        output.print_json(rows)
-        return
-    output.print_table(
-        ("revision", "state", "title"),
-        (
-            (
-                row["revision"],
-                "current" if row["current"] else "applied" if row["applied"] else "pending",
-                row["title"] or "From a newer thresher.",
-            )
-            for row in rows
-        ),
-    )
-    if not any(row["current"] for row in rows):
+    output.print_list(rows, as_json, ("revision", "state", "title"), _revision_cells)
+    if not (as_json or any(row["current"] for row in rows)):
         output.say("The database is empty.")
+
+
+def _revision_cells(row: Row) -> tuple[str, str, str]:
+    state = "current" if row["current"] else "applied" if row["applied"] else "pending"
+    return row["revision"], state, row["title"] or "From a newer thresher."

@@ -10,8 +10,10 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument, argument, flag
-from thresher.cli.output import as_text, command, plural
-from thresher.model.errors import UsageError
+from thresher.cli.output import as_text
+from thresher.cli.progress import run_with_progress
+from thresher.cli.summary import report
+from thresher.model.errors import UsageError, command
 from thresher.model.summary import change_in_words
 
 group = typer.Typer(
@@ -149,9 +151,6 @@ def retry(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Try again only the pages that have dead letters."""
-    from thresher.cli.progress import run_with_progress
-    from thresher.cli.summary import report
-
     source, ids = _split(targets)
     loaded = api.lookup.definition(source)
     summary = run_with_progress(
@@ -175,16 +174,12 @@ def dismiss(
     source, ids = _split(targets)
     if not (ids or reason or everything):
         raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
-    count, gaps, suspects = api.dead_letters.dismiss_letters(source, ids, reason=reason)
+    dismissal = api.dead_letters.dismiss_letters(source, ids, reason=reason)
     if as_json:
-        output.print_json([{"dismissed": count}])
-    output.say(f"Dismissed {plural(count, 'dead letter')}.")
-    if gaps:
-        output.say(f"For {plural(gaps, 'gap')}, {api.dead_letters.BELIEVES}.", "yellow")
-    if suspects:
-        output.say(
-            f"For {plural(suspects, 'suspect record')}, {api.dead_letters.ACCEPTS}.", "yellow"
-        )
+        output.print_json([{"dismissed": dismissal.letters}])
+    for number, sentence in enumerate(dismissal.in_words()):
+        output.say(sentence, "yellow" if number else None)
+    if dismissal.suspects:
         output.show_steps((command("replay", source), "publish them now; it fetches nothing"))
 
 

@@ -8,6 +8,8 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument, Why, flag
+from thresher.cli.summary import report
+from thresher.model.errors import command
 
 _Run = Annotated[int, typer.Argument(metavar="RUN", help="Its number, as `thresher runs` shows.")]
 
@@ -19,8 +21,6 @@ class Switch(StrEnum):
 
 def publish(run: _Run, as_json: Json = False) -> None:
     """Publish a held run as it is."""
-    from thresher.cli.summary import report
-
     summary = api.decisions.publish(run)
     report(summary, summary.source, as_json)
     raise typer.Exit(not summary.published)
@@ -48,9 +48,7 @@ def rollback(
     )
     for note in done["notes"]:
         output.say(note, "yellow")
-    output.show_steps(
-        (output.command("quarantine", done["source"], "off"), "once the cause is mended")
-    )
+    output.show_steps((command("quarantine", done["source"], "off"), "once the cause is mended"))
 
 
 def quarantine(
@@ -66,4 +64,4 @@ def quarantine(
     effect = "in quarantine: its runs are held" if found["quarantined"] else "out of quarantine"
     output.say(f"{found['source']} is {effect}.")
     for run in found["held"]:
-        output.say(f"Run {run} is still held. To publish it: {output.command('publish', run)}")
+        output.say(f"Run {run} is still held. To publish it: {command('publish', run)}")

@@ -1,8 +1,10 @@
 """`thresher demo`: run the bundled sources against the bundled site."""
 
+import os
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,13 +16,14 @@ from thresher.cli import output
 from thresher.cli.commands import serve as serving
 from thresher.cli.commands.dead_letters import print_groups
 from thresher.cli.options import Json, flag, option
-from thresher.cli.output import command
+from thresher.cli.progress import run_with_progress
 from thresher.cli.service import service
-from thresher.model.errors import UsageError
+from thresher.cli.summary import show_briefly, show_repair, show_summary
+from thresher.model.errors import UsageError, command
+from thresher.model.summary import Summary
 
 if TYPE_CHECKING:
     from thresher.console.context import Served
-    from thresher.model.summary import Summary
 
 _ROWS_SHOWN = 5
 _COLUMNS_SHOWN = 5
@@ -43,9 +46,7 @@ def demo(
         _serve(folder, port)
         return
     if repair:
-        from thresher.cli.commands.demo_repair import show_repair
-
-        raise typer.Exit(not show_repair(as_json))
+        raise typer.Exit(not _repair(as_json))
     with demo_site(folder) as (origin, files):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
         if site:
@@ -104,9 +105,7 @@ def _can_run(file: Path) -> bool:
     return not off
 
 
-def _run(file: Path, as_json: bool) -> "Summary":
-    from thresher.cli.progress import run_with_progress
-    from thresher.cli.summary import show_summary
+def _run(file: Path, as_json: bool) -> Summary:
     from thresher.source.load import load
 
     source = load(file)
@@ -114,7 +113,6 @@ def _run(file: Path, as_json: bool) -> "Summary":
     summary = run_with_progress(
         lambda caller: api.running.run(source, _caller=caller), source.name, str(file), as_json
     )
-    assert summary is not None
     show_summary(summary, str(file), advise=False)
     if as_json:
         output.print_json([summary])
@@ -132,3 +130,53 @@ def _run(file: Path, as_json: bool) -> "Summary":
         print_groups(api.dead_letters.dead_letters(source), _ROWS_SHOWN)
     print(end="", flush=True)
     return summary
+
+
+def _repair(as_json: bool) -> bool:
+    """Show a redesign held, repaired and replayed. Return True if the replay was published."""
+    from tempfile import TemporaryDirectory
+
+    from thresher.demo import shop
+    from thresher.demo.setup import write_source
+    from thresher.demo.site import Edits, serve
+
+    changed: Edits = {}
+    with TemporaryDirectory() as folder, chdir(folder), _without_user_settings():
+        file, home = Path(folder, "shop.yaml"), Path(folder, ".thresher")
+        with serve(edits=changed) as origin:
+            write_source(file, origin)
+            _step("The shop as it was. Three of its products are always broken.", "run", file.name)
+            _show(api.running.run(file, home=home), as_json)
+            changed |= shop.redesigned_pages()
+            _step("The shop is redesigned, and five prices are cut.", "run", file.name)
+            _show(api.running.run(file, home=home), as_json)
+        _step("The site has stopped. The archive has both designs.", "repair", file.name, "--write")
+        found = api.repairs.repair(file, write=True, home=home)
+        output.print_json([found] if as_json else [])
+        show_repair(found.to_dict(), with_diff=not as_json)
+        _step("The mended source reads the held run's pages.", "replay", file.name)
+        summary = api.running.replay(file, home=home)
+        _show(summary, as_json)
+    return summary.published
+
+
+def _step(caption: str, *words: str) -> None:
+    output.say(f"\n{caption}\n$ {command(*words)}", "cyan")
+
+
+def _show(summary: Summary, as_json: bool) -> None:
+    output.print_json([summary] if as_json else [])
+    show_briefly(summary)
+
+
+@contextmanager
+def _without_user_settings() -> Iterator[None]:
+    """Hide the user's database, bucket, webhook and sink, which must not hear of the demo."""
+    environment = os.environ  # noqa: TID251
+    hidden = {
+        name: environment.pop(name) for name in list(environment) if name.startswith("THRESHER_")
+    }
+    try:
+        yield
+    finally:
+        environment.update(hidden)

@@ -7,6 +7,7 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json
+from thresher.model.errors import plural
 
 _MARGIN = " " * 22
 
@@ -22,6 +23,6 @@ def doctor(as_json: Json = False) -> None:
         text = "\n".join(filter(None, (finding["detail"], finding["remedy"])))
         text = output.printable(text, lines=True).replace("\n", f"\n{_MARGIN}")
         print(f"{finding['status']:<9}{finding['check']:<13}{text}", flush=True)
-    failures = output.plural(counts["failed"], "failure")
-    output.say(f"{failures}, {output.plural(counts['warning'], 'warning')}.")
+    failures = plural(counts["failed"], "failure")
+    output.say(f"{failures}, {plural(counts['warning'], 'warning')}.")
     raise typer.Exit(1 if counts["failed"] else 0)

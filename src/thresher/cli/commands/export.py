@@ -5,7 +5,7 @@ from pathlib import Path
 from thresher import api
 from thresher.cli import options, output
 from thresher.cli.options import SourceArgument, flag, option
-from thresher.model.errors import UsageError
+from thresher.model.errors import UsageError, plural
 
 
 def export(
@@ -27,9 +27,7 @@ def export(
     if files and then:
         raise UsageError("--files writes the present files. Leave out --files or --as-of.")
     if files:
-        output.say(
-            f"Wrote {output.plural(api.tables.export_files(source, files), 'file')} to {files}."
-        )
+        output.say(f"Wrote {plural(api.tables.export_files(source, files), 'file')} to {files}.")
         if not (file or table or format or as_json):
             return
     path = options.file_or_stdout(file)
@@ -47,8 +45,8 @@ def export(
     )
     if then:
         state = "nothing had been published yet, so the table is empty"
-        if last := api.tables.standing_at(source, then):
+        if last := api.tables.publication_at(source, then):
             state = f"as {'the rollback of ' * bool(last.undoes)}run {last.run_id} left it"
         output.say(f"At {then:%Y-%m-%d %H:%M:%S} UTC: {state}.")
     if path:
-        output.say(f"Wrote {output.plural(rows, 'row')} to {path}.")
+        output.say(f"Wrote {plural(rows, 'row')} to {path}.")

@@ -27,9 +27,9 @@ def changes(
     if of_pages and (table, key) != (None, None):
         raise UsageError("--table and --key choose records. Leave them out, or --pages.")
     if of_pages:
-        found = api.changes.page_changes(source, run=run, since=since, limit=limit)
+        found = api.history.page_changes(source, run=run, since=since, limit=limit)
     else:
-        found = api.changes.changes(source, table, run=run, since=since, key=key, limit=limit)
+        found = api.history.changes(source, table, run=run, since=since, key=key, limit=limit)
     in_words = timeline.print_page_changes if of_pages else timeline.print_changes
     (output.print_json if as_json else in_words)(found)
 
@@ -43,9 +43,9 @@ def trace(
 ) -> None:
     """Tell a page's story, or where a record's fields came from."""
     if url is not None and (record, table) == (None, None):
-        traced = api.trace.trace(url, source)
+        traced = api.history.trace(url, source)
     elif url is None and record is not None and source is not None:
-        traced = api.trace.trace_record(source, record, table)
+        traced = api.history.trace_record(source, record, table)
     else:
         raise UsageError("give either a URL, or --record KEY --source SOURCE [--table T].")
     if as_json:
@@ -63,22 +63,9 @@ def pages(
     as_json: Json = False,
 ) -> None:
     """List a source's pages, soonest due first."""
-    found = api.pages.pages(source, due=due, limit=limit)
-    if as_json:
-        output.print_json(found)
-    elif rows := [
-        (
-            *(page[name] for name in ("url", "kind", "outcome")),
-            *(timeline.moment(page[name]) for name in ("checked_at", "changed_at")),
-            timeline.when_due(page),
-            page["every"] and output.duration(page["every"]),
-            page["failures"] or None,
-        )
-        for page in found
-    ]:
-        headers = ("url", "kind", "outcome", "checked", "changed", "due", "every", "failures")
-        output.print_table(headers, rows)
-    else:
-        output.say("No page is due." if due else "No page has been visited.")
-    if due and (coming := api.pages.next_to_fall_due(source)):
+    found = api.history.pages(source, due=due, limit=limit)
+    headers = ("url", "kind", "outcome", "checked", "changed", "due", "every", "failures")
+    nothing = "No page is due." if due else "No page has been visited."
+    output.print_list(found, as_json, headers, timeline.page_cells, if_empty=nothing)
+    if due and (coming := api.history.next_to_fall_due(source)):
         output.say(f"The next falls due at {timeline.when_due(coming)}: {coming['url']}")

@@ -10,6 +10,7 @@ from thresher import api
 from thresher.cli import output
 from thresher.cli.commands.serve import HOST, PORT, Url
 from thresher.cli.options import Json, argument, flag
+from thresher.model.errors import plural
 
 if TYPE_CHECKING:
     from thresher.store.database import Database
@@ -67,9 +68,7 @@ def list_keys(as_json: Json = False) -> None:
 
 
 @group.command()
-def revoke(
-    name: str = argument("NAME", "The key's name, or its id."),
-) -> None:
+def revoke(name: str = argument("NAME", "The key's name, or its id.")) -> None:
     """Stop a key from working, with the browser sessions that it opened."""
     with _database() as database:
         key = api.keys.revoke(database, api.keys.find_in_force(database, name))
@@ -89,4 +88,4 @@ def link(url: Url = None) -> None:
 def logout() -> None:
     """End every browser session, and every link that is unused. Keys go on working."""
     with _database() as database:
-        output.say(f"Ended {output.plural(api.keys.log_everyone_out(database), 'session')}.")
+        output.say(f"Ended {plural(api.keys.log_everyone_out(database), 'session')}.")

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, argument, file_or_stdout, flag, option
-from thresher.cli.output import command, plural
-from thresher.model.errors import UsageError
+from thresher.model.errors import UsageError, command, plural
 
 if TYPE_CHECKING:
     from thresher.api.drafts import Draft

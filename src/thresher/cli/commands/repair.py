@@ -6,21 +6,20 @@ from typing import Any
 import typer
 
 from thresher import api
-from thresher.cli import output, proposal
+from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument, flag
-from thresher.cli.output import command
+from thresher.cli.summary import show_repair
+from thresher.model.errors import command
 
 
 def repair(
-    source: SourceArgument,
-    write: bool = flag("--write", "Edit the source."),
-    as_json: Json = False,
+    source: SourceArgument, write: bool = flag("--write", "Edit the source."), as_json: Json = False
 ) -> None:
     """Propose new selectors, after a redesign has broken a run."""
     found = api.repairs.repair(source, write=write)
     if as_json:
         output.print_json([found])
-    proposal.show(found.to_dict(), with_diff=not as_json)
+    show_repair(found.to_dict(), with_diff=not as_json)
     if not as_json:
         output.show_steps(*_next_steps(found.to_dict(), source))
     raise typer.Exit(not found.diff or bool(found.unmended))

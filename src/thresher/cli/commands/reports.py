@@ -8,11 +8,11 @@ import typer
 
 from thresher import api
 from thresher.cli import output
+from thresher.cli.commands.status import NO_SOURCE
 from thresher.cli.options import AnySource, Json, flag, option
-from thresher.cli.output import as_text, plural
+from thresher.cli.output import as_text
+from thresher.model.errors import plural
 from thresher.model.table import Row
-
-_NOTHING = "No source has run here. Try: thresher demo"
 
 
 def _show(work: Callable[[], list[Row]], show: Callable[[list[Row]], None]) -> list[Row]:
@@ -36,7 +36,7 @@ def quality(source: AnySource = None, as_json: Json = False) -> None:
 
 def _show_reports(found: list[Row]) -> None:
     if not found:
-        output.say(_NOTHING)
+        output.say(NO_SOURCE)
     for report in found:
         if not report["tables"]:
             output.say(f"{report['source']} has published no table.")
@@ -97,16 +97,11 @@ def snapshot(
 ) -> None:
     """Store today's counts, and compare them with the last day's. Exits 1 on a regression."""
 
+    headers = ("source", "day", "records", "pages", "dead letters", "regressed")
+    hint = "No snapshot is stored. Take one: thresher snapshot" if history else NO_SOURCE
+
     def show(found: Iterable[Row]) -> None:
-        if as_json:
-            output.print_json(found)
-        elif rows := [_snapshot_line(counts) for counts in found]:
-            heads = ("source", "day", "records", "pages", "dead letters", "regressed")
-            output.print_table(heads, rows)
-        else:
-            output.say(
-                "No snapshot is stored. Take one: thresher snapshot" if history else _NOTHING
-            )
+        output.print_list(found, as_json, headers, _snapshot_line, if_empty=hint)
 
     if history:
         show(api.reports.snapshot_history(source))
@@ -124,14 +119,8 @@ def snapshot(
 def _snapshot_line(counts: Row) -> tuple[Any, ...]:
     records = [f"{name}: {table['records']}" for name, table in counts["tables"].items()]
     regressed = list(dict.fromkeys(regression["check"] for regression in counts["regressions"]))
-    return (
-        counts["source"],
-        counts["day"],
-        records,
-        counts["pages"],
-        counts["dead_letters"],
-        regressed,
-    )
+    pages, letters = counts["pages"], counts["dead_letters"]
+    return counts["source"], counts["day"], records, pages, letters, regressed
 
 
 def gaps(source: AnySource = None, as_json: Json = False) -> None:

@@ -11,7 +11,9 @@ import typer
 from thresher import api
 from thresher.cli import options, output
 from thresher.cli.options import Json, SourceArgument, flag, option
-from thresher.model.errors import UsageError
+from thresher.cli.progress import run_with_progress
+from thresher.cli.summary import report
+from thresher.model.errors import UsageError, plural
 
 if TYPE_CHECKING:
     from thresher.store.database import Database
@@ -40,11 +42,8 @@ def run(
 ) -> None:
     """Fetch a source and publish its table, or resume."""
     _import_the_engine()
-    from thresher.cli.progress import run_with_progress
-    from thresher.cli.summary import report
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
-    from thresher.runtime.lifecycle.finish import Preview
 
     loaded = api.lookup.definition(source, to_send=True)
     path, exports = options.file_or_stdout(file), bool(file or format)
@@ -67,23 +66,16 @@ def run(
                 first = [list(row.values()) for row in islice(clean.rows(), _ROWS_SHOWN)]
                 output.print_table([column.name for column in clean.shape.columns], first, 60)
 
-    choices: dict[str, Any] = {
-        "limit": limit,
-        "url": url or (),
-        "page": page,
-        "due": due,
-        "force": force,
-    }
+    pages: dict[str, Any] = {"limit": limit, "url": url or (), "page": page, "due": due}
     summary = run_with_progress(
         lambda caller: api.running.run(
-            loaded, dry_run=dry_run, resume=resume, _caller=caller, **choices
+            loaded, force=force, dry_run=dry_run, resume=resume, _caller=caller, **pages
         ),
         loaded.name,
         source,
         as_json,
-        Preview(on_draft=show_draft if dry_run else None),
+        on_draft=show_draft if dry_run else None,
     )
-    assert summary is not None
     try:
         if exports and summary.published:
             rows = api.tables.export(
@@ -95,7 +87,7 @@ def run(
                 raw=raw,
                 _say=output.say,
             )
-            summary.notes += [f"Wrote {output.plural(rows, 'row')} to {path}."] if path else []
+            summary.notes += [f"Wrote {plural(rows, 'row')} to {path}."] if path else []
     except BaseException:
         report(summary, source, as_json)
         raise
@@ -111,22 +103,16 @@ def replay(
 ) -> None:
     """Extract again from the archive, with no network."""
     _import_the_engine()
-    from thresher.cli.progress import run_with_progress
-    from thresher.cli.summary import report
-    from thresher.runtime.lifecycle.finish import Preview
-
     loaded = api.lookup.definition(source)
     changes: list[dict[str, Any]] = []
-    preview = Preview(on_change=(changes.append if as_json else _print_change) if diff else None)
     summary = run_with_progress(
         lambda caller: api.running.replay(loaded, stale=stale, dry_run=diff, _caller=caller),
         loaded.name,
         source,
         as_json,
-        preview,
+        on_change=(changes.append if as_json else _print_change) if diff else None,
         live=not diff or not sys.stdout.isatty(),
     )
-    assert summary is not None
     if diff and as_json:
         output.print_json([summary.to_dict() | {"changes": changes}])
     else:

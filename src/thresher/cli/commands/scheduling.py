@@ -9,6 +9,7 @@ from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument, flag, option
 from thresher.cli.service import JsonLogs, Metrics, prepare_periodic_tasks, service
+from thresher.model.errors import command
 
 _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
 
@@ -134,7 +135,7 @@ def _line(row: dict[str, Any]) -> list[Any]:
 def pause(source: SourceArgument) -> None:
     """Stop a source's scheduled runs."""
     name = api.scheduling.pause(source)
-    output.say(f"Paused {name}. To schedule it again: {output.command('resume', name)}")
+    output.say(f"Paused {name}. To schedule it again: {command('resume', name)}")
 
 
 def resume(source: SourceArgument) -> None:

@@ -7,8 +7,8 @@ import typer
 
 from thresher import api
 from thresher.cli.options import Json, argument, flag, option
-from thresher.cli.output import plural, print_json, printable, say
-from thresher.model.errors import UsageError
+from thresher.cli.output import print_json, printable, say
+from thresher.model.errors import UsageError, plural
 
 _TELL_SECONDS = 5
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thresher import api
-from thresher.cli import output
 from thresher.cli.options import flag, option
 from thresher.cli.service import JsonLogs, prepare_periodic_tasks, service
-from thresher.model.errors import SourceError, UsageError, import_extra
+from thresher.model.errors import SourceError, UsageError, command, import_extra
 
 if TYPE_CHECKING:
     import socket
@@ -97,7 +96,7 @@ def serve_forever(
         periodic = None
         if database.is_sqlite if with_scheduler is None else with_scheduler:
             prepare_periodic_tasks()
-            periodic = api.periodic_tasks.all_periodic_tasks(api.proposals.advice)
+            periodic = api.periodic_tasks.all_periodic_tasks()
         served = console.create(home, database, allowed_hosts, periodic)
         with console.running(served, listener, policy) as url:
             on_ready(served, url)
@@ -109,7 +108,7 @@ def _print_first_link(served: "Served", url: str) -> None:
     from thresher.console.service import LOGGER
 
     if api.keys.has_had_an_admin(served.database):
-        LOGGER.info("for a new login link: %s", output.command("keys", "link"))
+        LOGGER.info("for a new login link: %s", command("keys", "link"))
     else:
         print_link(served, url)
 

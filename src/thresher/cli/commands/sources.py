@@ -9,8 +9,7 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument, argument, flag, option
-from thresher.cli.output import command, plural
-from thresher.model.errors import SourceError
+from thresher.model.errors import SourceError, command, plural
 
 Fixtures = Annotated[
     Path | None, typer.Option("--dir", help="Default: fixtures/NAME, beside the source.")

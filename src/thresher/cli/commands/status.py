@@ -3,33 +3,23 @@
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import AnySource, Json, SourceArgument, option
+from thresher.cli.summary import result_of, show_summary
+from thresher.model.errors import plural
+from thresher.model.summary import Summary
+from thresher.model.table import Row
+
+NO_SOURCE = "No source has run here. Try: thresher demo"
 
 
 def status(source: AnySource = None, as_json: Json = False) -> None:
     """Show each source's health and last run."""
-    from thresher.cli.summary import show_summary
     from thresher.queries.gaps import Doubts, OpenGap
 
     found = [api.status.status(source)] if source else api.status.statuses()
+    headers = ("source", "health", "state", "last run", "started", "dead letters", "SQL views")
+    output.print_list(found, as_json, headers, _status_cells, if_empty=NO_SOURCE)
     if as_json:
-        output.print_json(found)
         return
-    if not found:
-        output.say("No source has run here. Try: thresher demo")
-        return
-    rows = []
-    for row in found:
-        last = row["last_run"] or {}
-        run = f"{last['run']}: {last['status']}" if last else ""
-        states = [name for name in ("paused", "quarantined") if row[name]]
-        states += [f"run {held} held" for held in row["held"]]
-        states += [f"{row['in_doubt']:,} in doubt"] * bool(row["in_doubt"])
-        states += [f"{row['withheld']:,} withheld"] * bool(row["withheld"])
-        cells = (row["source"], row["health"], states, run, last.get("started_at"))
-        rows.append((*cells, row["dead_letters"], list(row["views"].values())))
-    output.print_table(
-        ("source", "health", "state", "last run", "started", "dead letters", "SQL views"), rows
-    )
     for row in found:
         if row["error"]:
             output.say(f"{row['source']} cannot be run by its schedule: {row['error']}", "yellow")
@@ -42,34 +32,31 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
         )
 
 
+def _status_cells(row: Row) -> tuple[object, ...]:
+    last = row["last_run"] or {}
+    run = f"{last['run']}: {last['status']}" if last else ""
+    states = [name for name in ("paused", "quarantined") if row[name]]
+    states += [f"run {held} held" for held in row["held"]]
+    states += [f"{row['in_doubt']:,} in doubt"] * bool(row["in_doubt"])
+    states += [f"{row['withheld']:,} withheld"] * bool(row["withheld"])
+    cells = (row["source"], row["health"], states, run, last.get("started_at"))
+    return *cells, row["dead_letters"], list(row["views"].values())
+
+
 def runs(
     source: SourceArgument,
     limit: int = option("N", "How many.", default=20, min=1, max=10**9),
     as_json: Json = False,
 ) -> None:
     """List a source's runs, newest first."""
-    from thresher.cli.summary import result_of
-
-    found = api.status.past_runs(source, limit)
-    if as_json:
-        output.print_json(found)
-        return
     counts = ("created", "updated", "removed", "rejected")
-    output.print_table(
-        ("run", "kind", "status", "result", "started", "pages", *counts),
-        (
-            (
-                summary.run,
-                summary.kind,
-                summary.status,
-                result_of(summary),
-                summary.started_at,
-                summary.pages.done,
-                *(summary.records[name] for name in counts),
-            )
-            for summary in found
-        ),
-    )
+
+    def cells(run: Summary) -> tuple[object, ...]:
+        about = run.run, run.kind, run.status, result_of(run), run.started_at, run.pages.done
+        return *about, *(run.records[name] for name in counts)
+
+    headers = ("run", "kind", "status", "result", "started", "pages", *counts)
+    output.print_list(api.status.past_runs(source, limit), as_json, headers, cells)
 
 
 def urls(
@@ -97,4 +84,4 @@ def conflicts(source: SourceArgument, as_json: Json = False) -> None:
         print(" ".join(output.as_text(conflict[name]) for name in ("table", "key", "field")))
         for label, side in [("kept", conflict), *(("lost", other) for other in conflict["others"])]:
             print(f"  {label}  {output.as_text(side['value'], 100)}  {output.as_text(side['url'])}")
-    output.say(f"{output.plural(count, 'conflict')}.")
+    output.say(f"{plural(count, 'conflict')}.")

@@ -1,5 +1,6 @@
 """`thresher events` and `webhooks`."""
 
+from operator import itemgetter
 from typing import Annotated
 
 import typer
@@ -7,6 +8,8 @@ import typer
 from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, option
+from thresher.model.errors import command
+from thresher.model.table import Row
 
 group = typer.Typer(
     name="webhooks", help="Send events to other programs, or to Slack.", no_args_is_help=True
@@ -23,21 +26,17 @@ def events(
     as_json: Json = False,
 ) -> None:
     """List the newest events, oldest first."""
+    found = api.webhooks.recent_events(source, types=types or (), limit=limit)
+    headers = ("event", "at", "type", "what")
+    output.print_list(found, as_json, headers, _event_cells, if_empty="No events.", most=200)
+
+
+def _event_cells(event: Row) -> tuple[object, ...]:
     from thresher.events.webhooks import wording
 
-    found = api.webhooks.recent_events(source, types=types or (), limit=limit)
-    if as_json:
-        output.print_json(found)
-        return
-    if not found:
-        output.say("No events.")
-        return
-    rows = []
-    for event in found:
-        words = wording.describe_event(event["type"], event["source"], event["run"], event["data"])
-        at = f"{event['timestamp']:%Y-%m-%dT%H:%M:%SZ}"
-        rows.append((event["event"], at, event["type"], " ".join([words.headline, *words.details])))
-    output.print_table(("event", "at", "type", "what"), rows, 200)
+    words = wording.describe_event(event["type"], event["source"], event["run"], event["data"])
+    at = f"{event['timestamp']:%Y-%m-%dT%H:%M:%SZ}"
+    return event["event"], at, event["type"], " ".join([words.headline, *words.details])
 
 
 @group.command()
@@ -53,21 +52,16 @@ def add(
     api.webhooks.add_webhook(
         name, url, secret=secret, events=events or (), sources=source or (), format=format
     )
-    output.say(f'Added "{name}". Try it: {output.command("webhooks", "test", name)}')
+    output.say(f'Added "{name}". Try it: {command("webhooks", "test", name)}')
 
 
 @group.command("list")
 def list_(as_json: Json = False) -> None:
     """Show each webhook, its backlog and its last error."""
-    found = api.webhooks.webhooks()
-    if as_json:
-        output.print_json(found)
-    elif not found:
-        output.say("No webhooks. Add one: thresher webhooks add NAME --url URL")
-    else:
-        names = ("name", "url", "format", "events", "sources", "backlog", "failures", "skipped")
-        rows = ([hook[name] for name in (*names, "last_error")] for hook in found)
-        output.print_table((*names, "last error"), rows)
+    names = ("name", "url", "format", "events", "sources", "backlog", "failures", "skipped")
+    headers, cells = (*names, "last error"), itemgetter(*names, "last_error")
+    hint = "No webhooks. Add one: thresher webhooks add NAME --url URL"
+    output.print_list(api.webhooks.webhooks(), as_json, headers, cells, if_empty=hint)
 
 
 @group.command()

@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
-from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.context import Context
 from thresher.console.dependencies import or_404
-from thresher.console.rendering import render
 from thresher.queries import hosts
 from thresher.queries.filters import ShortText
 from thresher.queries.hosts import HostDetail, HostFilter, Hosts
@@ -18,25 +17,23 @@ HostQuery = Annotated[HostFilter, Query()]
 
 
 @api.get("")
-def list_hosts(served: ServedDep, viewer: ViewerDep, wanted: HostQuery) -> Hosts:
+def list_hosts(ctx: Context, wanted: HostQuery) -> Hosts:
     """Hosts, by name. `name` is text within it."""
-    return served.query(hosts.list_hosts, viewer.owner, wanted)
+    return ctx.query(hosts.list_hosts, ctx.viewer.owner, wanted)
 
 
 @api.get("/{host}")
-def show_host(served: ServedDep, viewer: ViewerDep, host: ShortText) -> HostDetail:
+def show_host(ctx: Context, host: ShortText) -> HostDetail:
     """A host, by its name and port, with the text of its robots.txt."""
-    found = served.query(hosts.get_host, viewer.owner, host)
+    found = ctx.query(hosts.get_host, ctx.viewer.owner, host)
     return or_404(found, "No run has asked that host. Give its port too: shop.example:443")
 
 
 @pages.get("/hosts")
-def hosts_page(
-    request: Request, served: ServedDep, viewer: ViewerDep, wanted: HostQuery
-) -> Response:
-    return render(request, "hosts/list.html", found=list_hosts(served, viewer, wanted))
+def hosts_page(ctx: Context, wanted: HostQuery) -> Response:
+    return ctx.render("hosts/list.html", found=list_hosts(ctx, wanted))
 
 
 @pages.get("/hosts/{name}")
-def host_page(request: Request, served: ServedDep, viewer: ViewerDep, name: ShortText) -> Response:
-    return render(request, "hosts/host.html", host=show_host(served, viewer, name))
+def host_page(ctx: Context, name: ShortText) -> Response:
+    return ctx.render("hosts/host.html", host=show_host(ctx, name))

@@ -124,8 +124,8 @@ def _refuse(request: Request, auth: Auth, next: str, why: str) -> Response:
 
 def _form(request: Request, auth: Auth, next: str, error: str = "", status: int = 200) -> Response:
     has_oidc = auth.provider is not None
-    values = {"next": _local_path(next), "error": error, "has_oidc": has_oidc}
-    return render(request, "login.html", values, status=status)
+    next = _local_path(next)
+    return render(request, "login.html", status=status, next=next, error=error, has_oidc=has_oidc)
 
 
 def _local_path(path: str) -> str:

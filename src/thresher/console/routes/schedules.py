@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from thresher.api.periodic_tasks import all_periodic_tasks
-from thresher.console.context import ServedDep
-from thresher.console.rendering import render
+from thresher.console.context import Context
 from thresher.queries import schedules
 from thresher.queries.filters import Filter, PageSize, ShortText
 from thresher.queries.schedules import Schedules
@@ -21,15 +20,13 @@ class _Paging(Filter):
 
 
 @api.get("/api/admin/schedules")
-def list_schedules(served: ServedDep, page: Annotated[_Paging, Query()]) -> Schedules:
+def list_schedules(ctx: Context, page: Annotated[_Paging, Query()]) -> Schedules:
     """Each source that is scheduled, queued, paused or broken, by name; and the chores."""
-    return served.query(
+    return ctx.query(
         schedules.list_schedules, all_periodic_tasks(), after=page.after, limit=page.limit
     )
 
 
 @pages.get("/schedules")
-def schedules_page(
-    request: Request, served: ServedDep, page: Annotated[_Paging, Query()]
-) -> Response:
-    return render(request, "schedules.html", found=list_schedules(served, page))
+def schedules_page(ctx: Context, page: Annotated[_Paging, Query()]) -> Response:
+    return ctx.render("schedules.html", found=list_schedules(ctx, page))

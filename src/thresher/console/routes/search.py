@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Response
 
-from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.context import Context
 from thresher.console.dependencies import or_404
-from thresher.console.rendering import render
 from thresher.model.errors import ThresherError
 from thresher.queries import reading_view
 from thresher.queries import search as queries
-from thresher.queries.search import Hit, PastSearches, SearchResults, SearchStats
+from thresher.queries.filters import Listing
+from thresher.queries.search import Hit, PastSearch, SearchResults, SearchStats
 from thresher.store.accounts import searches
 
 api = APIRouter(tags=["search"])
@@ -26,59 +26,55 @@ PageId = Annotated[str, Path(pattern="^[0-9]{1,18}-[0-9a-f]{32}$")]
 
 @api.get("/api/search")
 def search(
-    served: ServedDep,
-    viewer: ViewerDep,
+    ctx: Context,
     q: Annotated[str, Query(description='Words, "a phrase" and domain:example.com.')] = "",
     limit: Annotated[int, Query(ge=1, le=100)] = _SHOWN,
     offset: Offset = 0,
 ) -> SearchResults:
     """The best pages by BM25; or for a domain alone, its newest. Any text is a valid query."""
-    found = queries.look_up(served.home, served.database, q, viewer.owner, limit, offset)
+    found = queries.look_up(ctx.home, ctx.database, q, ctx.viewer.owner, limit, offset)
     if found.query and not offset:
         # The answer matters more than the note of it.
-        with suppress(ThresherError), served.database.write() as conn:
-            searches.add(conn, viewer.owner, found.query, found.total)
+        with suppress(ThresherError), ctx.database.write() as conn:
+            searches.add(conn, ctx.viewer.owner, found.query, found.total)
     return found
 
 
 @api.get("/api/searches")
-def recent_searches(served: ServedDep, viewer: ViewerDep) -> PastSearches:
+def recent_searches(ctx: Context) -> Listing[PastSearch]:
     """Your own searches, newest first."""
-    return served.query(queries.past_searches, viewer.owner)
+    return ctx.query(queries.past_searches, ctx.viewer.owner)
 
 
 @api.delete("/api/searches", status_code=204)
-def forget_searches(served: ServedDep, viewer: ViewerDep) -> None:
+def forget_searches(ctx: Context) -> None:
     """Forget your own searches."""
-    with served.database.write() as conn:
-        searches.clear(conn, viewer.owner)
+    with ctx.database.write() as conn:
+        searches.clear(conn, ctx.viewer.owner)
 
 
 @api.get("/api/stats")
-def stats(served: ServedDep, viewer: ViewerDep) -> SearchStats:
+def stats(ctx: Context) -> SearchStats:
     """What you can search: crawled pages, and those that you saved."""
-    return queries.stats(served.home, served.database, viewer.owner)
+    return queries.stats(ctx.home, ctx.database, ctx.viewer.owner)
 
 
 @api.get("/api/pages/{page_id}")
-def page(served: ServedDep, viewer: ViewerDep, page_id: PageId) -> reading_view.ArchivedPage:
+def page(ctx: Context, page_id: PageId) -> reading_view.ArchivedPage:
     """A page's main text, its versions and its flow."""
     source, _, id = page_id.partition("-")
     asked = (int(source), bytes.fromhex(id))
-    found = served.query(reading_view.get_page, served.home, viewer.owner, *asked)
+    found = ctx.query(reading_view.get_page, ctx.home, ctx.viewer.owner, *asked)
     return or_404(found, "There is no such page. It may have been removed.")
 
 
 @pages.get("/search")
-def search_page(
-    request: Request, served: ServedDep, viewer: ViewerDep, q: str = "", offset: Offset = 0
-) -> Response:
+def search_page(ctx: Context, q: str = "", offset: Offset = 0) -> Response:
     if not q.strip():
-        recent = recent_searches(served, viewer).items
-        return render(request, "search/start.html", stats=stats(served, viewer), recent=recent)
-    found, onward = search(served, viewer, q, _SHOWN, offset), offset + _SHOWN
-    return render(
-        request,
+        recent = recent_searches(ctx).items
+        return ctx.render("search/start.html", stats=stats(ctx), recent=recent)
+    found, onward = search(ctx, q, _SHOWN, offset), offset + _SHOWN
+    return ctx.render(
         "search/results.html",
         found=found,
         pieces=_split_at_marks,
@@ -88,19 +84,17 @@ def search_page(
 
 
 @pages.get("/pages/{page_id}")
-def reading_page(
-    request: Request, served: ServedDep, viewer: ViewerDep, page_id: PageId, version: str = ""
-) -> Response:
-    found = page(served, viewer, page_id)
+def reading_page(ctx: Context, page_id: PageId, version: str = "") -> Response:
+    found = page(ctx, page_id)
     chosen = next((old for old in found.versions if old.capture == version), None)
-    return render(request, "search/page.html", page=found, chosen=chosen)
+    return ctx.render("search/page.html", page=found, chosen=chosen)
 
 
 @pages.get("/opensearch.xml")
-def opensearch(request: Request) -> Response:
+def opensearch(ctx: Context) -> Response:
     """Describe the search to browsers, which can then offer it in their address bar."""
-    base = str(request.base_url).rstrip("/")
-    body = render(request, "search/opensearch.xml", base=base).body
+    base = str(ctx.request.base_url).rstrip("/")
+    body = ctx.render("search/opensearch.xml", base=base).body
     return Response(body, media_type="application/opensearchdescription+xml")
 
 

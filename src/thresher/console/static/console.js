@@ -35,54 +35,39 @@
     if (tone !== "bad") setTimeout(() => note.remove(), 6000);
   }
 
-  // Checkboxes give booleans and number inputs numbers. An input left empty is left out.
-  function body(form, submitter) {
+  // The form's inputs, without those that were left empty.
+  const filled = (form) => [...new FormData(form)].filter(([, value]) => value);
+
+  async function send(form) {
     const fields = JSON.parse(form.dataset.fields ?? "{}");
-    for (const input of form.elements) {
-      if (!input.name || input.disabled) continue;
-      if (input.type === "submit" && input !== submitter) continue;
-      if (input.type === "radio" && !input.checked) continue;
-      if (input.type === "checkbox") fields[input.name] = input.checked;
-      else if (input.value === "") continue;
-      else fields[input.name] = input.type === "number" ? input.valueAsNumber : input.value;
-    }
-    return JSON.stringify(fields);
-  }
-
-  function complaint({ detail }, response) {
-    if (Array.isArray(detail)) return detail.map((e) => `${e.loc.at(-1)}: ${e.msg}`).join("; ");
-    return detail ?? `The server answered ${response.status}.`;
-  }
-
-  async function send(form, submitter) {
     const response = await fetch(form.dataset.api, {
       method: form.dataset.method ?? "POST",
       headers: {
         "Content-Type": "application/json",
         "X-CSRF-Token": document.querySelector("meta[name=csrf-token]")?.content ?? "",
       },
-      body: body(form, submitter),
+      body: JSON.stringify({ ...fields, ...Object.fromEntries(filled(form)) }),
     }).catch(() => {
       throw new Error("The server did not answer. Reload to see whether the change was made.");
     });
     const answer = (await response.json().catch(() => null)) ?? {};
-    if (!response.ok) throw new Error(complaint(answer, response));
+    if (!response.ok) throw new Error(answer.detail ?? `The server answered ${response.status}.`);
     return answer;
   }
 
   // The form's `answered` event carries the answer; a listener that cancels it takes over.
-  async function submit(form, submitter) {
+  async function submit(form) {
     const { confirm: question, then, done } = form.dataset;
     if (form.ariaBusy || (question && !confirm(question))) return;
     form.ariaBusy = "true";
     try {
-      const answer = await send(form, submitter);
+      const answer = await send(form);
       const event = new CustomEvent("answered", { detail: answer, bubbles: true, cancelable: true });
       if (!form.dispatchEvent(event)) return;
       const message = answer.message ?? done ?? "Done.";
-      if (then && then !== "refresh") {
+      if (then) {
         stored(() => sessionStorage.setItem("said", message));
-        location.assign(then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(answer[name])));
+        location.assign(then);
       } else {
         form.reset();
         await window.refreshPage?.();
@@ -99,10 +84,10 @@
     const form = event.target;
     if (form.dataset.api) {
       event.preventDefault();
-      submit(form, event.submitter);
+      submit(form);
     } else if ("filters" in form.dataset) {
       event.preventDefault();
-      const query = String(new URLSearchParams([...new FormData(form)].filter(([, v]) => v)));
+      const query = String(new URLSearchParams(filled(form)));
       location.assign(location.pathname + (query && `?${query}`));
     }
   });

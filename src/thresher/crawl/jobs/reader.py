@@ -11,7 +11,7 @@ from thresher.crawl.watchdog import Watchdog
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor, says_noarchive
 from thresher.extract.verdicts.classifier import PageClassifier, rate_limit_heading
-from thresher.model import jsontext, open_files, urls
+from thresher.model import jsontext, open_files, reasons, urls
 from thresher.model.capture import GONE, PERMANENT_REDIRECTS, REDIRECTS, Capture, Response
 from thresher.model.context import FEED, FILE, SITEMAP, Context
 from thresher.model.coverage import Cause
@@ -181,7 +181,7 @@ class PageReader:
             result.outcome = "gone"
             if what := None if job.meta.look else _name_if_required(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
-                result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
+                result.failure = DeadLetter("fetch", f"{sign}: {what}{reasons.IS_GONE}")
                 result.gap = Cause.GONE if job.page_kind in self._source.list_kinds else None
         elif reading.verdict == "redirect":
             self._redirect(result, reading)

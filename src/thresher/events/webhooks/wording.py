@@ -8,7 +8,7 @@ import msgspec
 
 from thresher.events.webhooks import settings
 from thresher.model import events, jsontext
-from thresher.model.errors import command
+from thresher.model.errors import command, plural
 from thresher.model.summary import (
     GapReport,
     Hold,
@@ -91,7 +91,7 @@ def describe_dead_job(data: Row) -> str:
 def describe_dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Description:
     """Describe failed pages from their count for each source, and some sample lines."""
     worst = counts.most_common(5)
-    headline = "; ".join(f"{name}: {n:,} page{'s' * (n != 1)} failed" for name, n in worst)
+    headline = "; ".join(f"{name}: {plural(n, 'page')} failed" for name, n in worst)
     others = f"; and {len(counts) - len(worst):,} more sources" if len(counts) > len(worst) else ""
     commands = [("See", command("dead", "list", name)) for name, _ in worst]
     return Description(f"{headline}{others}.", samples, commands)
@@ -123,7 +123,7 @@ def _gap_opened(name: str, run: int | None, data: Row) -> Description:
     if repair := data["repair"]:
         details += _repair_lines(repair)
         commands += [("To repair it", command("repair", name, "--write"))] * bool(repair["diff"])
-    kept = f"keeps {rows:,} record{'s' * (rows != 1)} in doubt" if rows else "may have missed rows"
+    kept = f"keeps {plural(rows, 'record')} in doubt" if rows else "may have missed rows"
     return Description(f"{name}: run {run} has a new gap, and {kept}.", details, commands)
 
 
@@ -152,8 +152,7 @@ def _withheld(name: str, run: int | None, data: Row) -> Description:
     if repair := data["repair"]:
         details += _repair_lines(repair)
         commands += [("To repair it", command("repair", name, "--write"))] * bool(repair["diff"])
-    records = f"{count:,} suspect record{'s' * (count != 1)}"
-    headline = f"{name}: run {run} is published, but withholds {records}."
+    headline = f"{name}: run {run} is published, but withholds {plural(count, 'suspect record')}."
     return Description(headline, details, commands)
 
 

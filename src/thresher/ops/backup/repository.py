@@ -35,6 +35,7 @@ _FOLDERS = re.compile("|".join(FOLDERS))
 _MANIFEST = re.compile(r"backups/(\d{8}T\d{6}Z)\.json", re.ASCII)
 _PIECE_BYTES = 32 << 20
 _BATCH_ROWS = 500
+_PROBLEMS_SHOWN = 10
 
 
 class BackupDamaged(ThresherError):
@@ -221,9 +222,7 @@ class Repository:
 
 @contextmanager
 def open_repository(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[Repository]:
-    """Open the repository in a folder or at `s3://bucket/prefix`. With `create`, make it if need
-    be.
-    """
+    """Open the repository in a folder or at `s3://bucket/prefix`. `create` makes a missing one."""
     written = os.fspath(place)
     where: object_store.ObjectStore
     if bucket := bucket_at(written):
@@ -269,12 +268,10 @@ def _refuse_archive_bucket(bucket: Bucket) -> None:
         )
 
 
-def raise_if_damaged(
-    problems: Iterable[object], headline: str, remedy: str, most: int = 10
-) -> None:
+def raise_if_damaged(problems: Iterable[object], headline: str, remedy: str) -> None:
     """Raise BackupDamaged with the first few problems, if there are any."""
     left = iter(problems)
-    if lines := [f"  {problem}" for problem in islice(left, most)]:
+    if lines := [f"  {problem}" for problem in islice(left, _PROBLEMS_SHOWN)]:
         if more := sum(1 for _ in left):
             lines.append(f"  and {more:,} more")
         raise BackupDamaged("\n".join([f"{headline}:", *lines, remedy]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from thresher.model.doctor import Finding, Findings, finding_from_error
 from thresher.model.errors import ThresherError
-from thresher.ops.doctor import archive, database, machine, privacy, requirements, runs, signon
+from thresher.ops.doctor import archive, database, machine, requirements, runs, security
 from thresher.ops.doctor.installation import Installation, Skipped
 
 TIMEOUT = 12.0  # seconds without a sign of life; a little over the database's own limits
@@ -41,9 +41,9 @@ CHECKS = (
     Check("clock", machine.check_clock, _DATABASE),
     Check("disk", machine.check_disk),
     Check("files", machine.check_open_files),
-    Check("permissions", privacy.check_permissions),
-    Check("credentials", privacy.check_credentials, _DATABASE),
-    Check("sign-on", signon.check_signon, "Check the THRESHER_OIDC_ settings."),
+    Check("permissions", security.check_permissions),
+    Check("credentials", security.check_credentials, _DATABASE),
+    Check("sign-on", security.check_signon, "Check the THRESHER_OIDC_ settings."),
     Check("runs", runs.check_runs, _DATABASE),
     Check("queue", runs.check_queue, _DATABASE),
     Check("workers", runs.check_workers, _DATABASE),

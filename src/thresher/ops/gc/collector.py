@@ -9,7 +9,7 @@ from pathlib import Path
 from thresher.archive import compaction, disk, downloads
 from thresher.crawl.archive_location import is_elsewhere
 from thresher.home import Home
-from thresher.model.errors import AlreadyRunning, ThresherError
+from thresher.model.errors import AlreadyRunning, ThresherError, plural
 from thresher.model.table import Row
 from thresher.ops import orphans
 from thresher.ops.gc.compaction import Compactor, delete_unused
@@ -73,7 +73,7 @@ def collect_garbage(
 def describe_freed(freed: Row) -> str:
     """Return the counts of a gc as words, or "" if it freed nothing."""
     counts = ((freed[name], noun) for name, noun in _NOUNS.items())
-    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+    return ", ".join(plural(count, noun) for count, noun in counts if count)
 
 
 @contextmanager
