@@ -93,9 +93,8 @@ def draft(
     if not plan.columns and not plan.details:
         raise ThresherError("the page has nothing to make a record of. Try it with --example.")
     ended_at = plan.document.response.url
-    if (plan.document is not document and plan.is_feed) or urls.host_of(ended_at) != urls.host_of(
-        start
-    ):
+    is_on_another_host = urls.host_of(ended_at) != urls.host_of(start)
+    if is_on_another_host or (plan.document is not document and plan.is_feed):
         start = ended_at.replace("{", "%7B").replace("}", "%7D")
     plan.fetch |= {"rate": rate} if rate else {}
     for key in (
@@ -177,6 +176,5 @@ def _first_records(source: Source, plan: Plan) -> tuple[list[Row], list[DeadLett
             read.append(
                 ParsedPage.of(extractor.extract(page.response, "detail", context), "detail")
             )
-    return [row for parsed in read for row in parsed.records], [
-        letter for parsed in read for letter in parsed.dead
-    ]
+    records = [row for parsed in read for row in parsed.records]
+    return records, [letter for parsed in read for letter in parsed.dead]

@@ -214,10 +214,7 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
         return
     after_mending = command("replay", given), "after mending the source; it fetches nothing"
     if summary.repair and summary.repair.get("needs_run"):
-        after_mending = (
-            command("run", given),
-            "after mending the source; pages were missed",
-        )
+        after_mending = command("run", given), "after mending the source; pages were missed"
     if summary.may_need_repair and summary.repair and summary.repair["diff"]:
         yield command("repair", given, "--write"), "apply the proposed repair"
         yield from [after_mending] * summary.published

@@ -48,11 +48,9 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
         clock.handle_jumps(database)
         with database.read() as conn:
             doubted = clock.doubted_seconds(conn)
+    error = None
     try:
-        freed, error = (
-            collector.collect_garbage(home, Retention.of(home), names, doubted=doubted),
-            None,
-        )
+        freed = collector.collect_garbage(home, Retention.of(home), names, doubted=doubted)
     except PartlyDone as partly:
         [freed], error = partly.done, describe(partly)
     with home.open() as database, database.write() as conn:

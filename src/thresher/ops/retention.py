@@ -37,12 +37,11 @@ class Retention(NamedTuple):
         if not home.exists:
             return found
         with home.open() as database, database.write() as conn:
-            return cls(
-                _remembered(conn, "jobs", settings.keep_jobs) if jobs is None else found.jobs,
-                _remembered(conn, "archive", settings.keep_archive)
-                if archive is None
-                else found.archive,
-            )
+            if jobs is None:
+                found = found._replace(jobs=_remembered(conn, "jobs", settings.keep_jobs))
+            if archive is None:
+                found = found._replace(archive=_remembered(conn, "archive", settings.keep_archive))
+        return found
 
 
 def _remembered(conn: Connection, what: str, period: RetentionPeriod) -> float:

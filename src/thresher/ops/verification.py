@@ -14,6 +14,7 @@ from thresher.archive.captures import Archive
 from thresher.archive.downloads import is_download
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.table import Row
+from thresher.ops.backup.manifest import Blob
 from thresher.store.database import Database
 from thresher.store.disk_collections import DiskDict, disk_dict, temporary_file_error
 from thresher.store.maintenance import archive_index, dump
@@ -49,13 +50,6 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.part} is {self.state}: {self.detail}" + (f" ({self.url})" * bool(self.url))
-
-
-class FileDigest(NamedTuple):
-    """The SHA-256 and size of a file as it was read."""
-
-    sha256: str
-    size: int
 
 
 class Verifier:
@@ -104,16 +98,14 @@ class Verifier:
         """Yield the expected files. Segments come first, which `_is_needed` relies on."""
         return self._files.values()
 
-    def copy_and_check(
-        self, part: ArchiveFile, path: Path
-    ) -> tuple[FileDigest | None, list[Problem]]:
+    def copy_and_check(self, part: ArchiveFile, path: Path) -> tuple[Blob | None, list[Problem]]:
         """Copy a file to `path`, and return the copy's digest and problems.
 
         There is neither while the file is still in another machine's spool.
         """
         with temporary_errors(), path.open("w+b") as file:
             copy = self._copy(part, file)
-            if isinstance(copy, FileDigest):
+            if isinstance(copy, Blob):
                 file.flush()
                 return copy, list(self._damage(part, copy, file.fileno()))
         is_missing = isinstance(copy, FileNotFoundError)
@@ -124,7 +116,7 @@ class Verifier:
         state: Literal["missing", "unreadable"] = "missing" if is_missing else "unreadable"
         return None, [Problem(part.name, state, detail, self._url_of(part))]
 
-    def _copy(self, part: ArchiveFile, file: BinaryIO) -> FileDigest | OSError:
+    def _copy(self, part: ArchiveFile, file: BinaryIO) -> Blob | OSError:
         chunks = object_store.first_bytes(
             object_store.chunks_in(self._archive, part.name), part.size
         )
@@ -135,11 +127,11 @@ class Verifier:
             except OSError as error:  # unlike one in writing, it is the archive's fault
                 return error
             if chunk is None:
-                return FileDigest(hashed.hexdigest(), file.tell())
+                return Blob(hashed.hexdigest(), file.tell())
             hashed.update(chunk)
             file.write(chunk)
 
-    def _damage(self, part: ArchiveFile, copy: FileDigest, file: int) -> Iterator[Problem]:
+    def _damage(self, part: ArchiveFile, copy: Blob, file: int) -> Iterator[Problem]:
         if part.is_download:
             if downloads.name_for(copy.sha256) != part.name:
                 yield Problem(part.name, "damaged", "its SHA-256 is wrong", self._url_of(part))

@@ -148,11 +148,8 @@ def fill(conn: Connection, source: StoredSource, table: str | None) -> list[Fill
         own.source_id == source.id, own.id <= source.publication
     )
     latest = conn.execute(shown.order_by(own.id.desc()).limit(_FILL_PUBLICATIONS)).all()[::-1]
-    fields, span, columns = (
-        FieldSql(conn),
-        (versions.c.since, versions.c.until),
-        state.table.columns,
-    )
+    fields, columns = FieldSql(conn), state.table.columns
+    span = versions.c.since, versions.c.until
     filled = (func.count().filter(fields.is_filled(column)) for column in columns)
     lasted = versions.c.until.is_(None) | (versions.c.until > latest[0].id)
     query = select(*span, func.count(), *filled).where(*state.all_versions, lasted)

@@ -84,10 +84,8 @@ def list_schedules(
     which is slower, but sees an edit that no scheduler has read yet.
     """
     at, alive = now(conn), nodes.alive(conn, "scheduler", "worker")
-    done, from_files = (
-        periodic_tasks.last_runs(conn),
-        not properties.get(conn, properties.HAS_WORKERS),
-    )
+    done = periodic_tasks.last_runs(conn)
+    from_files = not properties.get(conn, properties.HAS_WORKERS)
     last_run = select(func.max(schema.runs.c.id)).where(schema.runs.c.source_id == sources.c.id)
     query = (
         select(sources, timetables.c.timetable.is_not(None), last_run.scalar_subquery())

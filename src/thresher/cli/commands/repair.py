@@ -32,9 +32,7 @@ def _next_steps(found: Mapping[str, Any], given: str) -> Iterator[tuple[str, str
         yield command("repair", given, "--write"), "apply the proposal"
     after = "after mending the rest by hand, " if found["unmended"] else ""
     if found["needs_run"]:
-        yield (
-            command("run", given),
-            f"{after}fetch what was missed; if that is broken too, repair again",
-        )
+        purpose = f"{after}fetch what was missed; if that is broken too, repair again"
+        yield command("run", given), purpose
     else:
         yield command("replay", given), f"{after}publish with no refetch"

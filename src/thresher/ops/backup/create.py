@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.ops import verification
-from thresher.ops.backup.manifest import ArchiveEntry, Blob, Manifest, TableDump
+from thresher.ops.backup.manifest import ArchiveEntry, Manifest, TableDump
 from thresher.ops.backup.repository import ID_FORMAT, Repository, manifest_key, raise_if_damaged
 from thresher.ops.verification import ArchiveFile, Problem, Verifier
 from thresher.store import migrations
@@ -141,7 +141,7 @@ class _BackupWriter:
         if copy is None or (found and (file.is_download or not self._skip_damaged)):
             return None
         entry = ArchiveEntry(file.name, copy.sha256, copy.size, is_sound=not found)
-        self.copied += self._repository.store(path, Blob(*copy))
+        self.copied += self._repository.store(path, copy)
         self._remember(entry)
         return entry
 

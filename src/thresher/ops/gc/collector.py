@@ -216,9 +216,8 @@ class _Collector:
             database, self._keep.archive, self._dry_run_roots, check, self.freed
         )
         with database.read() as conn:
-            is_new = not archive_index.sample_segments(
-                conn
-            )  # so what it finds is an earlier database's
+            # If it has no segment, the downloads that are there are an earlier database's.
+            is_new = not archive_index.sample_segments(conn)
         for folder in () if is_new else self._folders:
             pruner.prune_folder(folder)
         if (bucket := self._archive.bucket) is None:
