@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 from thresher.api import keys
 from thresher.console.security.limits import MOST_BODY_BYTES, MOST_FAILURES
 from thresher.console.security.policy import Policy
-from thresher.fetch.levels.browser.executable import find_chromium
+from thresher.fetch.levels.browser.process import find_chromium
 from thresher.model.errors import UsageError
 
 from support import chromium

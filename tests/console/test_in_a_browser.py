@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import thresher
 from thresher.api import search
-from thresher.fetch.levels.browser.executable import find_chromium
+from thresher.fetch.levels.browser.process import find_chromium
 
 from support import chromium
 from support.catalogue import get, publish

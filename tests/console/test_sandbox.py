@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import thresher
-from thresher.fetch.levels.browser.executable import find_chromium
+from thresher.fetch.levels.browser.process import find_chromium
 
 from support import chromium
 from support.project import wait_until

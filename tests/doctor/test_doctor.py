@@ -10,7 +10,7 @@ import pytest
 import thresher
 from thresher.api.doctor import doctor
 from thresher.api.webhooks import add_webhook
-from thresher.fetch.levels.browser.executable import find_chromium
+from thresher.fetch.levels.browser.process import find_chromium
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.ops import doctor as checks

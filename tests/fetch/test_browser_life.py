@@ -13,8 +13,9 @@ import trustme
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.browser import executable, level
-from thresher.fetch.levels.browser.executable import require_browser
+from thresher.fetch.levels.browser import level
+from thresher.fetch.levels.browser import process as browser_process
+from thresher.fetch.levels.browser.process import require_browser
 
 from support.chromium import Browsing, require, running, script, spec_with
 
@@ -32,8 +33,8 @@ def bare_machine(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for name in ("PATH", "HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setattr(executable, "_PLACES", ())
-    monkeypatch.setattr(executable, "_MAC_APPS", ())
+    monkeypatch.setattr(browser_process, "_PLACES", ())
+    monkeypatch.setattr(browser_process, "_MAC_APPS", ())
     return tmp_path
 
 
@@ -93,7 +94,7 @@ def test_the_check_does_not_import_playwright(monkeypatch, tmp_path):
     monkeypatch.setenv("THRESHER_BROWSER", program(tmp_path / "chrome"))
     code = (
         "import sys; from thresher.source.spec import Spec;"
-        "from thresher.fetch.levels.browser import require_browser;"
+        "from thresher.fetch.levels.browser.process import require_browser;"
         "require_browser(Spec(pages={'a': {}})); assert 'playwright' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

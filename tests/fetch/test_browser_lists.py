@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from thresher.fetch.levels.browser import scroll_and_click, virtual_lists
+from thresher.fetch.levels.browser import scroll_and_click
 
 from support.chromium import Browsing, listing, rows_in, slowly
 
@@ -285,7 +285,7 @@ def test_the_limits_are_not_silent(collect, monkeypatch):
     assert rows == ROWS[: len(rows)] and "do not fit in max_size" in why
     monkeypatch.setattr(scroll_and_click, "MAX_STEPS", 1)
     assert "still grows at the limit of `scroll`" in collect(GROWING)[1]
-    monkeypatch.setattr(virtual_lists, "MAX_SCREENS", 5)
+    monkeypatch.setattr(scroll_and_click, "MAX_SCREENS", 5)
     assert "goes on after 5 screens" in collect()[1]
 
 

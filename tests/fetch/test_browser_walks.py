@@ -2,7 +2,7 @@
 
 import pytest
 
-from thresher.fetch.levels.browser import virtual_lists
+from thresher.fetch.levels.browser import scroll_and_click
 
 from support.chromium import Browsing, listing, rows_in
 
@@ -165,7 +165,7 @@ def test_a_request_that_fails(collect, site):
 
 
 def test_the_limit_is_not_silent(collect, monkeypatch):
-    monkeypatch.setattr(virtual_lists, "MAX_SCREENS", 5)
+    monkeypatch.setattr(scroll_and_click, "MAX_SCREENS", 5)
     assert "goes on after 5 screens" in collect(WHEEL)[1]
 
 

@@ -8,7 +8,7 @@ from weakref import WeakSet
 from thresher.extract.markup import Markup
 from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.browser import BrowserLevel
-from thresher.fetch.levels.browser.executable import find_chromium
+from thresher.fetch.levels.browser.process import find_chromium
 from thresher.source.spec import PageKind, Spec
 
 from support import services

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from thresher.api.webhooks import add_webhook
-from thresher.fetch.levels.browser.executable import find_chromium
+from thresher.fetch.levels.browser.process import find_chromium
 
 from support import chromium
 from support.effort import effort

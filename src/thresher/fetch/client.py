@@ -203,22 +203,17 @@ class Client:
     async def _read(
         self, reply: aiohttp.ClientResponse, options: BodyOptions
     ) -> tuple[bytes, bytes]:
-        if reply.status < 300:
-            return await self._body(reply, options)
-        try:
-            async with body_timeout(reply.status):
-                return await self._body(reply, options)
-        except failures.CLIENT_ERRORS:
-            return b"", b""  # the status says all that matters
-
-    async def _body(
-        self, reply: aiohttp.ClientResponse, options: BodyOptions
-    ) -> tuple[bytes, bytes]:
         cap = options.cap(self._settings.max_size)
-        if (reply.content_length or 0) > cap and not options.cut_at:
-            raise compression.TooLarge
         coding = ",".join(reply.headers.getall("Content-Encoding", ()))
-        return await read_body(reply.content.iter_any(), coding, cap, options.cut_at)
+        try:
+            if (reply.content_length or 0) > cap and not options.cut_at:
+                raise compression.TooLarge
+            async with body_timeout(reply.status):
+                return await read_body(reply.content.iter_any(), coding, cap, options.cut_at)
+        except failures.CLIENT_ERRORS:
+            if reply.status < 300:
+                raise
+            return b"", b""  # the status says all that matters
 
     def _session(self, factory: SocketFactory | None, traced: bool) -> aiohttp.ClientSession:
         """Return the pool to use. Guarded hosts have their own, as do costly traced requests."""

@@ -6,7 +6,6 @@ co.uk is a public suffix.
 
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from itertools import count
@@ -66,9 +65,10 @@ class CookieJar:
         self._domains: dict[str, dict[tuple[str, str], _Stored]] = {}  # then by path and name
         self._numbers = count()
 
-    def __iter__(self) -> Iterator[Cookie]:
-        for stored in self._domains.values():
-            yield from (cookie for cookie, _ in stored.values() if _is_live(cookie))
+    def all(self) -> list[Cookie]:
+        """Return every cookie with its attributes, for a browser."""
+        stored = (entry for domain in self._domains.values() for entry in domain.values())
+        return [cookie for cookie, _ in stored if _is_live(cookie)]
 
     def add(self, cookie: Cookie) -> None:
         """Store the cookie in place of its earlier value. One that has expired deletes it."""

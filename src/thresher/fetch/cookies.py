@@ -16,7 +16,6 @@ from thresher.fetch.levels.base import Cookie
 from thresher.model import keyfile
 from thresher.model.errors import ThresherError
 from thresher.model.ids import digest
-from thresher.model.request import Pairs
 from thresher.settings import settings
 
 if TYPE_CHECKING:
@@ -26,23 +25,15 @@ _MAX_HEADER_LENGTH = 8_192  # the jar takes a name and value of half as much
 _OWN_ROWS = _SHARED_ROWS = 200  # for each host. The jar holds 180
 
 
-class Cookies:
+class Cookies(CookieJar):
     """A cookie jar that tracks its changes, so that a run's workers can share them."""
 
     def __init__(self, key_file: Path, shared_secret: str | None = None) -> None:
+        super().__init__()
         self._key_file, self._shared_secret = key_file, shared_secret
-        self._jar = CookieJar()
         self._unsaved: dict[bytes, tuple[str, str]] = {}
         self._saved: dict[bytes, bytes] = {}
         self._own_rows: defaultdict[str, set[bytes]] = defaultdict(set)
-
-    def for_url(self, url: URL) -> Pairs:
-        """Return the names and values to send to a URL. A name may be there more than once."""
-        return self._jar.for_url(url)
-
-    def all(self) -> list[Cookie]:
-        """Return every cookie with its attributes, for a browser."""
-        return list(self._jar)
 
     def update(self, cookies: Sequence[Cookie]) -> None:
         """Store the cookies that a browser's page has set, changed or deleted."""
@@ -63,7 +54,7 @@ class Cookies:
         """Store the cookies that a response's `Set-Cookie` headers set."""
         for header in headers:
             if len(header) <= _MAX_HEADER_LENGTH and (cookie := parse_set_cookie(url, header)):
-                self._jar.add(cookie)
+                self.add(cookie)
                 self._unsaved[self._row_id(url, cookie)] = (str(url.with_query(None)), header)
 
     def take_unsaved(self) -> dict[bytes, bytes]:
@@ -84,7 +75,7 @@ class Cookies:
                 with suppress(InvalidToken):
                     url, header = msgspec.json.decode(self._cipher.decrypt(token))
                     if cookie := parse_set_cookie(URL(url, encoded=True), header):
-                        self._jar.add(cookie)
+                        self.add(cookie)
 
     def encrypt(self, secret: bytes) -> bytes:
         """Encrypt another secret of the session, such as a token, under the cookies' key."""

@@ -1,7 +1,7 @@
 """Builds a request's URL, headers and body. Secrets go only to a source's own hosts."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
@@ -11,12 +11,13 @@ from multidict import CIMultiDict
 
 from thresher.model import compression, urls
 from thresher.model.request import Pairs, Request
-from thresher.model.secrets import PLACEHOLDER, escape_for_json, escape_for_url
+from thresher.model.secrets import PLACEHOLDER, Secrets, escape_for_json, escape_for_url
 from thresher.source.credential_names import is_archivable_request_header
 from thresher.source.source import Source
 
 _ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
 _SET_BY_A_LEVEL = ("cookie", "accept-encoding")
+_NO_SECRETS = Secrets({})
 
 
 class Headers(NamedTuple):
@@ -75,11 +76,11 @@ class RequestBuilder:
 
     def url(self, request: Request) -> str:
         """Return the URL to send."""
-        return self._expander(request)(request.url, escape_for_url)
+        return self._secrets_for(request).expand(request.url, escape_for_url)
 
     def body(self, request: Request) -> bytes:
         """Return the body to send."""
-        return _body(request, self._expander(request))
+        return _body(request, self._secrets_for(request))
 
     def headers(self, request: Request, validators: Pairs, cookies: Pairs) -> Headers:
         """Return the headers to send and to archive, with these validators and cookies."""
@@ -102,10 +103,8 @@ class RequestBuilder:
                 sent = CIMultiDict([(name, expand(value)) for name, value in written.items()])
             if given := self._settings.cookies:  # the site's own value takes a given one's place
                 renewed = dict(cookies)
-                cookies = (
-                    *((k, expand(v)) for k, v in given.items() if k not in renewed),
-                    *cookies,
-                )
+                own = [(k, expand(v)) for k, v in given.items() if k not in renewed]
+                cookies = (*own, *cookies)
         else:
             sent = written.copy()
             sent["User-Agent"] = self._user_agent
@@ -123,9 +122,9 @@ class RequestBuilder:
             if (name, value) not in self._usual and name.lower() not in _SET_BY_A_LEVEL
         )
 
-    def _expander(self, request: Request) -> Callable[..., str]:
-        is_secret = self._secrets and self._source.scope.owns(request.url)
-        return self._secrets.expand if is_secret else _as_written
+    def _secrets_for(self, request: Request) -> Secrets:
+        is_allowed = self._secrets and self._source.scope.owns(request.url)
+        return self._secrets if is_allowed else _NO_SECRETS
 
     def _authorization(self, host: str) -> str | None:
         known = self._source.authorizations
@@ -135,19 +134,15 @@ class RequestBuilder:
 
 def archived_body(request: Request) -> bytes:
     """Return a request's body as it is archived, with each `${NAME}` unexpanded."""
-    return _body(request, _as_written)
+    return _body(request, _NO_SECRETS)
 
 
-def _as_written(text: str, escape: Callable[[str], str] = str) -> str:
-    return text
-
-
-def _body(request: Request, expand: Callable[..., str]) -> bytes:
+def _body(request: Request, secrets: Secrets) -> bytes:
     if request.json is not None:
-        return expand(request.json, escape_for_json).encode()
+        return secrets.expand(request.json, escape_for_json).encode()
     if not request.form:
         return b""
-    pairs = [(name, expand(value)) for name, value in request.form]
+    pairs = [(name, secrets.expand(value)) for name, value in request.form]
     return urlencode(pairs, encoding=request.charset, errors="xmlcharrefreplace").encode()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 import traceback
 from collections.abc import AsyncIterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from urllib.parse import quote_from_bytes
 
 from thresher.model import compression, urls
@@ -69,12 +70,12 @@ def _must_wait(reader: object) -> bool:
     return sum(sizes.values()) > _MAX_BYTES_HELD and reader not in list(sizes)[:_NEVER_WAITING]
 
 
-def body_timeout(status: int) -> asyncio.Timeout:
-    """Return the time limit for an error's body, which is short if the host is throttling.
+def body_timeout(status: int) -> AbstractAsyncContextManager[object]:
+    """Return the time limit for a response's body, which it has only if the host is throttling.
 
     The host is not deferred until its response is read.
     """
-    return asyncio.timeout(_REFUSAL_SECONDS if status in THROTTLING else None)
+    return asyncio.timeout(_REFUSAL_SECONDS) if status in THROTTLING else nullcontext()
 
 
 def mark_unframed(headers: Pairs) -> Pairs:

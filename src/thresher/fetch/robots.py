@@ -17,6 +17,7 @@ from thresher.model.request import Request
 
 CACHE_SECONDS = 24 * 3600
 
+_CUT_AT_THE_LIMIT = BodyOptions(cut_at=limits.ROBOTS_BYTES)
 _COMPATIBLE = re.compile(r"compatible;\s*([A-Za-z_-]+)")
 _TOKEN = re.compile(r"[A-Za-z_-]+")
 # Common misspellings count, as does a missing colon, since the site's wish is plain.
@@ -104,10 +105,7 @@ class FrameRobots:
 
     async def _rules_at(self, url: str) -> str:
         for _ in range(limits.ROBOTS_REDIRECTS + 1):
-            exchange = await self._sender.send(
-                Request(url), body=BodyOptions(cut_at=limits.ROBOTS_BYTES)
-            )
-            response = exchange.response
+            response = (await self._sender.send(Request(url), body=_CUT_AT_THE_LIMIT)).response
             if not (target := redirect_url(url, response.status, response.header("location"))):
                 break
             url = target

@@ -9,14 +9,7 @@ from typing import Any
 from thresher.fetch import failures, retry
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels import provider
-from thresher.fetch.levels.base import (
-    Answer,
-    Ask,
-    OverCeiling,
-    QuotaSpent,
-    Throttled,
-    target_headers,
-)
+from thresher.fetch.levels.base import Answer, Ask, QuotaSpent, Throttled, target_headers
 from thresher.fetch.levels.provider import malformed, pick, pick_int
 from thresher.model.capture import Response
 
@@ -53,8 +46,6 @@ class FirecrawlLevel(provider.Provider):
         return min(_REPEATING_SECONDS, self.surroundings.spec.fetch.max_wait)
 
     async def _scrape(self, ask: Ask) -> Answer:
-        if ask.credits < 1:
-            raise OverCeiling
         url, body = self._origin.with_path("/v2/scrape"), json.dumps(self._request(ask)).encode()
         authorization = [("Authorization", f"Bearer {self._key}")] if self._key else []
         headers = (("Content-Type", "application/json"), *authorization)

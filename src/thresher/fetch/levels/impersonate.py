@@ -1,7 +1,6 @@
 """HTTP as a browser speaks it: its TLS handshake, its headers and HTTP/2. No script runs."""
 
 import re
-from collections.abc import AsyncIterator
 from typing import Any
 
 from thresher.fetch import failures
@@ -44,6 +43,10 @@ _TOLERANCE = {
 _NOT_TO_SHOW = re.compile(r"uri: \S+ |, (connect_info|file): .*", re.DOTALL)
 
 
+# Requests share a pool only if they agree in proxy, client certificate and added issuers.
+_Pool = tuple[str | None, ClientCertificate | None, tuple[bytes, ...]]
+
+
 class ImpersonateLevel(Level):
     """The `impersonate` level, through wreq."""
 
@@ -61,10 +64,7 @@ class ImpersonateLevel(Level):
         )
         self._guard_proxy = GuardProxy(surroundings)
         self._tls = surroundings.tls
-        # Requests share a pool only if they agree in proxy, client certificate and added issuers.
-        self._clients: dict[
-            tuple[str | None, ClientCertificate | None, tuple[bytes, ...]], Any
-        ] = {}
+        self._clients: dict[_Pool, Any] = {}
         self._issuers: dict[str, tuple[bytes, ...]] = {}  # by the origin that leaves them out
 
     def can_send(self, ask: Ask) -> bool:
@@ -89,7 +89,7 @@ class ImpersonateLevel(Level):
     async def _send(self, ask: Ask, issuers: tuple[bytes, ...]) -> Answer:
         is_direct = self.surroundings.trusts(ask.url) and not self.surroundings.proxy
         proxy = None if is_direct else await self._guard_proxy.open()
-        client = self._client(proxy, self._tls.client_certificate(ask.url), issuers)
+        client = self._client((proxy, self._tls.client_certificate(ask.url), issuers))
         method = getattr(self._wreq.Method, ask.method)
         options = {"headers": target_headers(ask), **({"body": ask.body} if ask.body else {})}
         try:
@@ -113,13 +113,11 @@ class ImpersonateLevel(Level):
             self._clients.popitem()[1].close()
         await self._guard_proxy.close()
 
-    def _client(
-        self, proxy: str | None, certificate: ClientCertificate | None, issuers: tuple[bytes, ...]
-    ) -> Any:
-        if (key := (proxy, certificate, issuers)) not in self._clients:
-            wreq = self._wreq
+    def _client(self, pool: _Pool) -> Any:
+        if pool not in self._clients:
+            wreq, (proxy, certificate, issuers) = self._wreq, pool
             login = {"username": self._guard_proxy.username, "password": self._guard_proxy.password}
-            self._clients[key] = wreq.Client(
+            self._clients[pool] = wreq.Client(
                 emulation=_newest_profile(wreq.Profile, self.surroundings.spec.fetch.impersonate),
                 redirect=wreq.redirect.Policy.none(),
                 tls_verify=wreq.CertStore(
@@ -137,40 +135,30 @@ class ImpersonateLevel(Level):
                 brotli=False,
                 **({"proxies": [wreq.Proxy.all(proxy, **login)]} if proxy else {"no_proxy": True}),
             )
-        return self._clients[key]
+        return self._clients[pool]
 
     async def _read(self, reply: Any, ask: Ask) -> bytes:
-        if (status := reply.status.as_int()) < 300:
-            return await _body(reply, ask)
+        status = reply.status.as_int()
+        coding = b",".join(reply.headers.get_all("content-encoding")).decode("latin-1")
         try:
-            async with body_timeout(status):
-                return await _body(reply, ask)
+            async with body_timeout(status), reply.stream() as pieces:
+                # The other pieces are trailers.
+                chunks = (piece async for piece in pieces if isinstance(piece, memoryview))
+                return (await read_body(chunks, coding, ask.max_size, ask.cut_at))[1]
         except self._errors:
+            if status < 300:
+                raise
             return b""  # the status says all that matters
 
     def _failure(self, error: Exception, ask: Ask) -> FetchError:
         if isinstance(error, compression.TooLarge | compression.BadCoding):
             return failures.from_exception(error, ask.timeout, ask.max_size)
         text = _NOT_TO_SHOW.sub("", str(error))
-        if lasting := failures.kind_of_tls_error(text):
-            failure = FetchError.of(lasting)
-        else:
-            failure = FetchError.of(
-                *next(_ERRORS[sign] for sign in _ERRORS if re.search(sign, text))
-            )
+        kind, reason = next(_ERRORS[sign] for sign in _ERRORS if re.search(sign, text))
+        lasting = failures.kind_of_tls_error(text)
+        failure = FetchError.of(lasting) if lasting else FetchError.of(kind, reason)
         failure.chain = (text[:1000],)
         return failure
-
-
-async def _body(reply: Any, ask: Ask) -> bytes:
-    async def chunks(pieces: Any) -> AsyncIterator[memoryview]:
-        async for piece in pieces:
-            if isinstance(piece, memoryview):  # or else, trailers
-                yield piece
-
-    coding = b",".join(reply.headers.get_all("content-encoding")).decode("latin-1")
-    async with reply.stream() as pieces:
-        return (await read_body(chunks(pieces), coding, ask.max_size, ask.cut_at))[1]
 
 
 def _newest_profile(profiles: Any, browser: str) -> Any:

@@ -17,7 +17,7 @@ from yarl import URL
 from thresher.fetch import failures
 from thresher.fetch.connector import Connector, send_once
 from thresher.fetch.failures import FetchError
-from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
+from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, OverCeiling, Surroundings
 from thresher.fetch.responses import read_body, single_line
 from thresher.model import compression
 from thresher.model.capture import Response
@@ -67,6 +67,8 @@ class Provider(Level):
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, ask: Ask) -> Answer:
+        if ask.credits < 1:  # a provider might read a ceiling of 0 as none
+            raise OverCeiling
         try:
             answer = await self._scrape(ask)
         except FetchError as error:

@@ -61,8 +61,6 @@ class ScrapflyLevel(provider.Provider):
         return pick_int(headers.get(_COST))
 
     async def _scrape(self, ask: Ask) -> Answer:
-        if ask.credits < 1:  # a cost_budget of 0 might be read as no ceiling
-            raise OverCeiling
         content_type = tuple(pair for pair in ask.headers if pair[0].lower() == "content-type")
         reply = await self._call(ask, ask.method, self._url(ask), content_type, ask.body)
         data, credits = provider.json_of(reply), pick_int(reply.header(_COST))

@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator
 from thresher.fetch.ladder import HTTP, unusable_levels
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import process
-from thresher.fetch.levels.browser.executable import VARIABLE, find_chromium
-from thresher.fetch.levels.browser.process import BrowserProcess
+from thresher.fetch.levels.browser.process import VARIABLE, BrowserProcess, find_chromium
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError, command

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 import secrets
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from thresher.fetch import failures
-from thresher.fetch.levels.browser import errors
-from thresher.fetch.levels.browser.network_log import NetworkCall, display_url
-from thresher.fetch.levels.browser.page_scripts import PageScripts, may_miss_values
+from thresher.fetch.levels.browser import errors, page_scripts
+from thresher.fetch.levels.browser.network_log import display_url
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.model import urls
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from playwright.async_api import ElementHandle, Frame, Page
 
 Timer = tuple[str, float]  # its name, and the seconds until it is due
+_LONGEST_POLL = 0.5
+_LAST_LOOK_SECONDS = 3.0
 
 
 @dataclass
@@ -36,8 +39,10 @@ class Snapshot:
 class Frames:
     """A tab's main document and its frames."""
 
-    def __init__(self, page: Page, visit: Visit, scripts: PageScripts) -> None:
-        self.main, self._visit, self._scripts = page.main_frame, visit, scripts
+    def __init__(self, page: Page, visit: Visit) -> None:
+        self.main, self._visit = page.main_frame, visit
+        self._queries = page_scripts.selectors_of(visit.ask.page)
+        self._injected: set[Frame] = set()
         self._woken: set[Frame] = set()
         self._token = secrets.token_hex(8)
         self.latest = Snapshot()
@@ -50,29 +55,51 @@ class Frames:
     async def read(self) -> Snapshot:
         """Take a snapshot of the page. Raises FetchError if it is too large."""
         snapshot = Snapshot()
-        host = await self._scripts.call(self.main, "describePage") if self.main.child_frames else {}
+        host = await self._run(self.main, "describePage") if self.main.child_frames else {}
         made = await self._capture(self.main, host, snapshot)
-        snapshot.html, snapshot.amount, snapshot.timers = (
-            made["html"],
-            made["amount"],
-            made["timers"],
-        )
+        snapshot.html, snapshot.amount = made["html"], made["amount"]
+        snapshot.timers = made["timers"]
         self.latest = snapshot
         return snapshot
 
     async def call(self, frame: Frame, name: str, **arguments: Any) -> Any:
         """Call a page script in a frame. Return None if the frame has just gone or navigated."""
         try:
-            return await self._scripts.call(frame, name, **arguments)
+            return await self._run(frame, name, **arguments)
         except Exception as error:
             if frame is self.main or not errors.is_lost_frame(error):
                 raise
         return None
 
+    async def call_in_each(self, name: str, **arguments: Any) -> dict[Frame, Any]:
+        """Call a page script in each of `documents`, and return the results by frame."""
+        return {frame: await self.call(frame, name, **arguments) for frame in self.documents}
+
     async def reveal(self, frame: Frame) -> None:
         """Scroll a frame into view, since one of another origin is not drawn out of sight."""
         if (parent := frame.parent_frame) and (element := self.latest.parts.get(frame)):
             await self.call(parent, "reveal", element=element)
+
+    async def _run(self, frame: Frame, name: str, **arguments: Any) -> Any:
+        """Call a page script, and inject them all at the first call in a document."""
+        call = [name, arguments | {"queries": self._queries}]
+        result = frame in self._injected and await self._evaluate(frame, page_scripts.CALL, call)
+        self._injected.add(frame)
+        return (result or await self._evaluate(frame, page_scripts.first_call(), call))[0]
+
+    async def _evaluate(self, frame: Frame, script: str, argument: Any) -> Any:
+        """Run JavaScript in a frame. Raises FetchError if it has not returned by the deadline."""
+        visit, at_least = self._visit, time.monotonic() + _LAST_LOOK_SECONDS
+        running = asyncio.create_task(frame.evaluate(script, argument))
+        try:
+            # The deadline moves while a request waits for its turn.
+            while not running.done() and time.monotonic() < max(at_least, visit.deadline):
+                await asyncio.wait([running], timeout=_LONGEST_POLL)
+            if not running.done():
+                raise errors.hung() if visit.document else failures.timed_out(visit.ask.timeout)
+            return running.result()
+        finally:
+            running.cancel()
 
     async def _capture(self, frame: Frame, host: dict[str, Any], snapshot: Snapshot) -> Any:
         ask = self._visit.ask
@@ -87,7 +114,7 @@ class Frames:
                     snapshot.pending = f"the frame {display_url(child.url)} did not finish loading"
         # The HTML of a frame is kept from its parent's scripts, which may be of another origin.
         contents = [part.pop("html") for part in inner]
-        made = await self._scripts.call(
+        made = await self._run(
             frame,
             "capture",
             frames=[part | {"number": number} for number, part in enumerate(inner)],
@@ -115,7 +142,7 @@ class Frames:
         if frame.is_detached() or not self._may_belong(url := call.url if call else frame.url):
             return None
         element = await frame.frame_element()
-        described = await self._scripts.call(parent, "describeFrame", element=element)
+        described = await self._run(parent, "describeFrame", element=element)
         url = call.url if call else described["address"]
         if described["isUnwanted"] or not self._may_belong(url):
             return None
@@ -124,34 +151,29 @@ class Frames:
             self._woken.add(frame)
             if url:
                 await visit.take_turn()
-            await self._scripts.call(parent, "wakeFrame", element=element)
+            await self._run(parent, "wakeFrame", element=element)
             snapshot.pending = f"the frame {display_url(url)} did not load"
             return None
         if call and (call.fault or call.refusal):
-            is_needed = described["isShown"] and may_miss_values(visit.ask.page)
+            is_needed = described["isShown"] and page_scripts.may_miss_values(visit.ask.page)
             if fault := call.fault or (is_needed and call.refusal):
-                snapshot.missed = snapshot.missed or _describe_frame(call, fault)
+                snapshot.missed = snapshot.missed or call.describe(fault)
             return None
         if call and not call.ended:
-            snapshot.pending = _describe_frame(call, "got no answer in time")
+            snapshot.pending = call.describe("got no answer in time")
             return None
         if not frame.url or frame.url.startswith("chrome-error:"):  # it has no document
             return None
-        parts = set(snapshot.parts)
+        earlier_parts = dict(snapshot.parts)
         made = await self._capture(frame, host, snapshot)
         if call and made["isLoading"]:
-            snapshot.pending = _describe_frame(call, "did not finish loading")
+            snapshot.pending = call.describe("did not finish loading")
         if not is_in_scope:
-            snapshot.parts = {
-                part: snapshot.parts[part] for part in snapshot.parts if part in parts
-            }
+            snapshot.parts = earlier_parts  # without the frames within this one
             if made.get("hasRows"):
-                remedy = (
-                    f"Add {urlsplit(url).netloc} to `hosts`, or list it in fetch.browser.ignore"
-                )
-                snapshot.missed = (
-                    f"the frame {display_url(url)} has rows, but is out of scope. {remedy}"
-                )
+                cause = f"the frame {display_url(url)} has rows, but is out of scope"
+                remedy = "to `hosts`, or list it in fetch.browser.ignore"
+                snapshot.missed = f"{cause}. Add {urlsplit(url).netloc} {remedy}"
             return None
         if "finds" not in made:
             return None
@@ -163,7 +185,3 @@ class Frames:
         return not urls.is_web(url) or (
             network.is_first_party(url) and not network.is_excluded(url)
         )
-
-
-def _describe_frame(call: NetworkCall, fault: str) -> str:
-    return f"the frame {call.describe(fault)}"

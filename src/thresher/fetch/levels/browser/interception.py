@@ -103,7 +103,7 @@ class _DevtoolsInterceptor:
     async def _request(self, event: dict[str, Any], is_main: bool) -> None:
         visit, request = self._visit, event["request"]
         url, resource = request["url"], event["resourceType"].lower()
-        added = await (visit.on_navigation(url) if is_main else visit.on_subrequest(url, resource))
+        added = await visit.on_request(url, resource, is_main=is_main)
         if added is None and resource == "image":
             await self._fulfil(event, 200, _pixel_headers(request["headers"]), _PIXEL)
             return
@@ -134,10 +134,8 @@ class _DevtoolsInterceptor:
             raise
 
     async def _response(self, event: dict[str, Any], is_main: bool) -> None:
-        status, order = (
-            event.get("responseStatusCode", 0),
-            self._order.pop(event["requestId"], None),
-        )
+        status = event.get("responseStatusCode", 0)
+        order = self._order.pop(event["requestId"], None)
         if is_main and status:
             await self._document(event, status)
         elif event["resourceType"] == "Document":
@@ -160,8 +158,7 @@ class _DevtoolsInterceptor:
     async def _add_charset(self, event: dict[str, Any], document: Answer) -> None:
         visit = self._visit
         visit.document = None  # the browser does not have it yet
-        if len(body := await self._read(event, visit.ask.max_size)) > visit.ask.max_size:
-            raise failures.too_large(visit.ask.max_size)
+        body = await self._read(event)
         headers = with_charset(_headers(event), body, visit.ask.encoding)
         if _length(event) is None and b"</html>" not in body[-2000:].lower():
             # It may be cut short, which shows only if the browser reads it for itself.
@@ -175,12 +172,10 @@ class _DevtoolsInterceptor:
 
     async def _frame(self, event: dict[str, Any], status: int) -> None:
         """Have a frame with no charset read as UTF-8 if it is valid, which no browser guesses."""
-        headers, limit = _headers(event), self._visit.ask.max_size
+        headers = _headers(event)
         if status != 200 or not lacks_charset(headers):
             await self._command("continueRequest", event)
-        elif (body := await self._whole(event, self._read(event, limit))) is not None:
-            if len(body) > limit:
-                raise failures.too_large(limit)
+        elif (body := await self._whole(event, self._read(event))) is not None:
             headers = with_charset(headers, body) if is_undeclared_utf8(body) else headers
             await self._fulfil(event, status, headers, body)
 
@@ -212,9 +207,10 @@ class _DevtoolsInterceptor:
             body=b64encode(body).decode(),
         )
 
-    async def _read(self, event: dict[str, Any], limit: int) -> bytes:
+    async def _read(self, event: dict[str, Any]) -> bytes:
+        """Return a paused response's body. Raises FetchError if it is cut short or too large."""
         stream = {"handle": (await self._command("takeResponseBodyAsStream", event))["stream"]}
-        body, is_over = bytearray(), False
+        body, is_over, limit = bytearray(), False, self._visit.ask.max_size
         while len(body) <= limit and not is_over:
             size = min(_PIECE, limit + 1 - len(body))
             piece = await self._session.send("IO.read", stream | {"size": size})
@@ -224,6 +220,8 @@ class _DevtoolsInterceptor:
         # The stream ends in the same way when the connection breaks.
         if is_over and len(body) < (_length(event) or 0):
             raise FetchError.of(FailureKind.CUT_SHORT)
+        if len(body) > limit:
+            raise failures.too_large(limit)
         return bytes(body)
 
     async def _refuse(self, event: dict[str, Any], is_main: bool) -> None:
@@ -247,9 +245,7 @@ async def intercept_with_routes(page: Page, visit: Visit) -> None:
     async def decide(route: Route, request: Request) -> None:
         with _reporting(visit):
             url, resource = request.url, request.resource_type
-            added = await (
-                visit.on_navigation(url) if is_main(request) else visit.on_subrequest(url, resource)
-            )
+            added = await visit.on_request(url, resource, is_main=is_main(request))
             if added is None and resource == "image":
                 headers = dict(_pixel_headers(request.headers))
                 await route.fulfill(headers=headers, body=_PIXEL)
@@ -263,16 +259,12 @@ async def intercept_with_routes(page: Page, visit: Visit) -> None:
             await route.continue_(headers=_merged(request.headers, harmless) if harmless else None)
 
     async def answered(response: Response) -> None:
-        async def read(limit: int) -> bytes:
-            return await response.body()
-
-        request, network = response.request, visit.network
+        request, network, read = response.request, visit.network, response.body
         with _reporting(visit):
             is_data = request.resource_type in DATA_REQUESTS and response.ok
             if is_main(request):
-                pairs = tuple(
-                    (item["name"], item["value"]) for item in await response.headers_array()
-                )
+                listed = await response.headers_array()
+                pairs = tuple((item["name"], item["value"]) for item in listed)
                 await visit.on_document(response.status, pairs, read)
             elif is_data and network.is_wanted(request.url):
                 place = order.pop(request) if request in order else next(numbers)

@@ -9,6 +9,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from urllib.parse import urlsplit
 
 from thresher.fetch.levels.browser.completeness import QUIET_SECONDS, unanswered_reason
@@ -68,9 +69,8 @@ class LateRows:
                 self.have_come, limit = True, min(limit, visit.deadline)
             # Before the timeout, one that is under way is a poll that has only just been sent.
             is_late = time.monotonic() > visit.deadline
-            why = unanswered_reason(
-                [call for call in await self._for_rows() if call.ended or is_late]
-            )
+            calls = [call for call in await self._for_rows() if call.ended or is_late]
+            why = unanswered_reason(calls)
             self._timer_stats.has_paid_off |= bool(why) or self.have_come
             return why
         finally:
@@ -126,12 +126,8 @@ class LateRows:
         return {name for name, due in timers if due < left and is_worth_it(name, amount)}
 
     async def _timers(self) -> list[Timer]:
-        frames = self._frames
-        return [
-            timer
-            for frame in frames.documents
-            for timer in await frames.call(frame, "pendingTimers") or ()
-        ]
+        by_frame = await self._frames.call_in_each("pendingTimers")
+        return [timer for timers in by_frame.values() for timer in timers or ()]
 
     def _responses(self) -> int:
         """Count the kept responses, without polls, which repeat their URL or their answer."""
@@ -143,16 +139,14 @@ class LateRows:
 
     async def _for_rows(self) -> list[NetworkCall]:
         """Return the tries of each request that seems to be for rows and is not answered well."""
-        calls, frames = self._network.calls, self._frames
+        calls = self._network.calls
         doubted = [call for call in calls if call.fault or not call.ended]
         urls = {call.first_url for call in doubted if call.is_required}
         if others := [call.first_url for call in doubted if _may_be_for_rows(call)]:
-            for frame in frames.documents:
-                for url, scripts in (
-                    await frames.call(frame, "requestingScripts", urls=others) or ()
-                ):
-                    if any(map(self._network.is_first_party, scripts)):
-                        urls.add(url)
+            by_frame = await self._frames.call_in_each("requestingScripts", urls=others)
+            for url, scripts in chain.from_iterable(filter(None, by_frame.values())):
+                if any(map(self._network.is_first_party, scripts)):
+                    urls.add(url)
         return [call for call in calls if call.first_url in urls]
 
 

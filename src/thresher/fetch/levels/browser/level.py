@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Any
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
 from thresher.fetch.levels.browser import errors
-from thresher.fetch.levels.browser.cookies import TabCookies
-from thresher.fetch.levels.browser.executable import require_browser
 from thresher.fetch.levels.browser.interception import (
     intercept_with_devtools,
     intercept_with_routes,
@@ -20,8 +18,8 @@ from thresher.fetch.levels.browser.interception import (
 )
 from thresher.fetch.levels.browser.late_rows import TimerStats
 from thresher.fetch.levels.browser.page_scripts import init_script
-from thresher.fetch.levels.browser.process import BrowserProcess
-from thresher.fetch.levels.browser.tab import Tab
+from thresher.fetch.levels.browser.process import BrowserProcess, require_browser
+from thresher.fetch.levels.browser.tab import Tab, TabCookies
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.fetch.tls import self_signed_server
@@ -71,9 +69,8 @@ class BrowserLevel(Level):
             answer = await self._visit(ask)
         except FetchError as failure:
             if failure.kind is FailureKind.BAD_CERTIFICATE:
-                await tls.verified_issuers(
-                    ask.url
-                )  # raises the cause, which the browser does not tell
+                # This raises the cause, which the browser does not tell.
+                await tls.verified_issuers(ask.url)
             raise await tls.diagnose(ask.url, failure) from failure.__cause__
         tls.answered.add(urls.origin_of(ask.url))
         return answer
@@ -102,11 +99,8 @@ class BrowserLevel(Level):
 
     @property
     def _interception(self) -> Callable[[Page, Visit], Awaitable[None]]:
-        return (
-            intercept_with_routes
-            if self._settings.engine == "camoufox"
-            else intercept_with_devtools
-        )
+        is_firefox = self._settings.engine == "camoufox"
+        return intercept_with_routes if is_firefox else intercept_with_devtools
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -117,7 +111,7 @@ class BrowserLevel(Level):
 
     async def _serve(self, visit: Visit) -> None:
         instance = await self._instance()
-        is_sound = False
+        has_closed = False
         try:
             async with asyncio.timeout(_OPENING_SECONDS):
                 context = await self._new_context(instance, visit.ask)
@@ -128,13 +122,13 @@ class BrowserLevel(Level):
             async with asyncio.timeout(_CLOSING_SECONDS):
                 await cookies.copy_back()
                 await context.close()
-            is_sound = True
+            has_closed = True
         except Exception as error:
             if instance.is_alive and not errors.is_browser_error(error):
                 raise
         finally:
             instance.open_tabs -= 1
-            if not is_sound and instance is self._current:
+            if not has_closed and instance is self._current:
                 self._current = None  # a tab that did not close goes with its browser
             self._stop_idle_browsers()
 
@@ -184,10 +178,8 @@ class BrowserLevel(Level):
         proxy: ProxySettings = {"server": self._proxy_url}
         # Chromium answers the proxy through DevTools: Playwright would offer these to sites too.
         if self._interception is intercept_with_routes:
-            proxy |= {
-                "username": self._guard_proxy.username,
-                "password": self._guard_proxy.password,
-            }
+            guard = self._guard_proxy
+            proxy |= {"username": guard.username, "password": guard.password}
         return await instance.browser.new_context(
             proxy=proxy,
             user_agent=next(iter(agents), None),

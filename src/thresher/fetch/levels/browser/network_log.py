@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -32,11 +32,11 @@ class NetworkCall:
     """A request for data, for a script or for the document of a frame."""
 
     url: str
-    body: bytes | None
-    is_wanted: bool  # the source reads its response
-    is_required: bool  # the page is not whole without it
-    follows_step: bool
-    began: float
+    body: bytes | None = None
+    is_wanted: bool = False  # the source reads its response
+    is_required: bool = False  # the page is not whole without it
+    follows_step: bool = False  # a click or a scroll came before it
+    began: float = field(default_factory=time.monotonic)
     ended: float | None = None
     fault: str | None = None
     refusal: str | None = None  # a bad answer that a healthy page may get
@@ -50,7 +50,8 @@ class NetworkCall:
 
     def describe(self, what: str) -> str:
         """Say what happened to this request, and how to ignore it if the source may."""
-        return f"{display_url(self.url)} {what}{'' if self.is_wanted else _REMEDY}"
+        subject = f"the frame {display_url(self.url)}" if self.frame else display_url(self.url)
+        return f"{subject} {what}{'' if self.is_wanted else _REMEDY}"
 
 
 class NetworkLog:
@@ -95,9 +96,8 @@ class NetworkLog:
     @property
     def notes(self) -> tuple[str, ...]:
         """A few sentences that may explain a page that is not complete."""
-        late = [
-            f"no answer yet from {display_url(call.url)}" for call in self.calls if not call.ended
-        ]
+        waiting = (call for call in self.calls if not call.ended)
+        late = [f"no answer yet from {display_url(call.url)}" for call in waiting]
         return tuple(dict.fromkeys([*self._notes, *late]))[:_NOTES]
 
     def is_wanted(self, url: str) -> bool:
@@ -112,6 +112,10 @@ class NetworkLog:
     def is_first_party(self, url: str) -> bool:
         """Return True for a URL of the page's site, or of a host that the source names."""
         return _site(url) == _site(self._ask.url) or self._surroundings.names(url)
+
+    def is_own_data(self, url: str, resource: str) -> bool:
+        """Return True for a first-party request for data that the source does not ignore."""
+        return resource in DATA_REQUESTS and self.is_first_party(url) and not self.is_ignored(url)
 
     def is_in_scope(self, url: str) -> bool:
         """Return True for a URL of the page's origin, or of a host that the source names."""
@@ -137,8 +141,8 @@ class NetworkLog:
     def withhold(self, url: str) -> None:
         """Record a request that was not sent, since it would have had the source's cookies."""
         if not self.is_ignored(url):
-            now = time.monotonic()
-            self._calls[url] = NetworkCall(url, None, False, True, False, now, now, _WITHHELD)
+            call = NetworkCall(url, is_required=True, ended=time.monotonic(), fault=_WITHHELD)
+            self._calls[url] = call
 
     def note(self, note: str, *, first: bool = False) -> None:
         """Add to `notes`, of which only the first few are kept."""
@@ -149,36 +153,20 @@ class NetworkLog:
     def on_request(self, request: Request) -> None:
         """Start to track a request, if it is for data, a script or a frame."""
         url, resource = request.url, request.resource_type
-        if resource == "document" and request.frame.parent_frame and url.startswith("http"):
-            call = NetworkCall(
-                url, None, False, False, False, time.monotonic(), frame=request.frame
-            )
+        if not url.startswith("http"):
+            return
+        if resource == "document" and request.frame.parent_frame:
+            self._calls[request] = NetworkCall(url, frame=request.frame)
+        elif resource in (*DATA_REQUESTS, "script") and not self.is_ignored(url):
+            call = NetworkCall(url, request.post_data_buffer)
+            call.is_wanted = resource in DATA_REQUESTS and self.is_wanted(url)
+            call.follows_step = self.step_began > 0 and not self.is_past_quiet
+            is_late = self.is_past_quiet and resource in DATA_REQUESTS
+            call.is_required = call.is_wanted or (self.is_first_party(url) and not is_late)
+            if request.redirected_from and (earlier := self._calls.get(request.redirected_from)):
+                call.redirected_from = earlier
+                call.is_required |= earlier.is_required  # it may lead off the site, as to a CDN
             self._calls[request] = call
-        elif (
-            resource in (*DATA_REQUESTS, "script")
-            and url.startswith("http")
-            and not self.is_ignored(url)
-        ):
-            is_wanted = resource in DATA_REQUESTS and self.is_wanted(url)
-            # A redirect may lead off the site, as to a CDN.
-            redirected_from = (
-                self._calls.get(request.redirected_from) if request.redirected_from else None
-            )
-            is_needed = self.is_first_party(url) and not (
-                self.is_past_quiet and resource in DATA_REQUESTS
-            )
-            is_required = (
-                is_wanted or is_needed or bool(redirected_from and redirected_from.is_required)
-            )
-            self._calls[request] = NetworkCall(
-                url,
-                request.post_data_buffer,
-                is_wanted,
-                is_required,
-                self.step_began > 0 and not self.is_past_quiet,
-                time.monotonic(),
-                redirected_from=redirected_from,
-            )
 
     def on_response(self, response: Response) -> None:
         """Record a response's status."""

@@ -1,15 +1,16 @@
-"""Launches and stops a browser and its Playwright driver."""
+"""Finds, launches and stops a browser and its Playwright driver. It never downloads one."""
 
 from __future__ import annotations
 
 import asyncio
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,18 +18,27 @@ import psutil
 
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import nss_store
-from thresher.fetch.levels.browser.executable import (
-    NO_CAMOUFOX,
-    VARIABLE,
-    cache_folder,
-    find_chromium,
-)
+from thresher.model.errors import missing_extra_message
 from thresher.model.trust_store import extra_authorities
-from thresher.settings import external
+from thresher.settings import external, settings
+from thresher.source.spec import Spec
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright, ProxySettings
 
+
+VARIABLE = "THRESHER_BROWSER"
+NO_CAMOUFOX = "Camoufox's browser is not installed. Get it with: python -m camoufox fetch"
+_NO_CHROMIUM = (
+    "the browser level found no Chrome or Chromium. Install one (apt install chromium, "
+    f"brew install --cask google-chrome, or playwright install chromium), or set {VARIABLE} "
+    "to its path"
+)
+_CHROMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_EDGES = ("microsoft-edge", "microsoft-edge-stable")
+_PLACES = ("/opt/google/chrome/chrome", "/snap/bin/chromium", "/opt/microsoft/msedge/msedge")
+_MAC_APPS = ("Google Chrome", "Chromium", "Microsoft Edge")
+_DOWNLOADS = ("chromium-*/chrome-linux*/chrome", "chromium-*/chrome-mac*/*.app/Contents/MacOS/*")
 _LAUNCH_SECONDS = 60
 _GRACE_SECONDS = 1.5  # a worker that is asked to stop is killed after 3 s
 # Each tab has the guard's proxy. What the browser asks for on its own account goes nowhere.
@@ -56,6 +66,58 @@ _PASSED_VARIABLES = """
     DBUS_SESSION_BUS_ADDRESS SSL_CERT_FILE SSL_CERT_DIR PLAYWRIGHT_BROWSERS_PATH PW_LANG_NAME
     PW_LANG_NAME_VERSION PW_CLI_DISPLAY_VERSION"""
 _is_ours = ContextVar("is_ours", default=False)
+
+
+def require_browser(spec: Spec) -> None:
+    """Raise LevelOff, with the remedy, if the source's browser is not installed."""
+    if spec.fetch.browser.engine == "camoufox":
+        _require_extra("camoufox", "camoufox", "the camoufox engine")
+        _require_camoufox()
+    else:
+        _require_extra("playwright", "browser", "the browser level")
+        find_chromium()
+
+
+def find_chromium() -> str:
+    """Return the path of Chrome, Chromium or Edge. Raises LevelOff."""
+    if named := settings.browser:
+        if found := shutil.which(Path(named).expanduser()):
+            return str(Path(found).absolute())
+        raise LevelOff(
+            f'{VARIABLE} is "{named}", which is not a program. '
+            "Set it to the path of Chrome or Chromium, or unset it"
+        )
+    if found := next(filter(None, map(shutil.which, _candidates())), None):
+        return found
+    raise LevelOff(_NO_CHROMIUM)
+
+
+def _candidates() -> Iterator[str]:
+    yield from (*_CHROMES, *_EDGES, *_PLACES)
+    for app in _MAC_APPS:
+        for folder in (Path("/Applications"), Path.home() / "Applications"):
+            yield f"{folder}/{app}.app/Contents/MacOS/{app}"
+    downloads = Path(external("PLAYWRIGHT_BROWSERS_PATH") or cache_folder("ms-playwright"))
+    for pattern in _DOWNLOADS:
+        yield from map(str, sorted(downloads.glob(pattern), reverse=True))
+
+
+def cache_folder(name: str) -> Path:
+    """Return the user's cache folder for a program."""
+    if (on_a_mac := Path.home() / "Library" / "Caches" / name).is_dir():
+        return on_a_mac
+    return Path(external("XDG_CACHE_HOME") or Path.home() / ".cache") / name
+
+
+def _require_extra(module: str, extra: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise LevelOff(missing_extra_message(extra, purpose))
+
+
+def _require_camoufox() -> None:
+    """Look for Camoufox's files. Its own check imports Playwright, so waits for the launch."""
+    if not external("CAMOUFOX_EXECUTABLE_PATH") and not any(cache_folder("camoufox").glob("*")):
+        raise LevelOff(NO_CAMOUFOX)
 
 
 class BrowserProcess:
@@ -151,10 +213,8 @@ def _patch_driver_environment() -> None:
 async def _chromium(playwright: Playwright, pin: str) -> Browser:
     from playwright.async_api import Error
 
-    path, home = (
-        find_chromium(),
-        await nss_store.home_with_store(cache_folder("thresher"), extra_authorities().certificates),
-    )
+    path, authorities = find_chromium(), extra_authorities().certificates
+    home = await nss_store.home_with_store(cache_folder("thresher"), authorities)
     pinned = [f"--ignore-certificate-errors-spki-list={pin}"] if pin else []
     # The sandbox refuses root, and cannot start in a container that has no user namespaces.
     for sandbox in (False,) if os.geteuid() == 0 else (True, False):
@@ -192,7 +252,7 @@ async def _camoufox(playwright: Playwright) -> Browser:
     if not is_installed:
         raise LevelOff(NO_CAMOUFOX)
     try:
-        browser = await AsyncNewBrowser(
+        return await AsyncNewBrowser(
             playwright,
             headless=True,
             env={**filtered_environment()},
@@ -207,7 +267,6 @@ async def _camoufox(playwright: Playwright) -> Browser:
     except Exception as error:
         said = str(error).partition("\n")[0]
         raise LevelOff(f"Camoufox did not start ({said}). Try: python -m camoufox fetch") from error
-    return browser
 
 
 def _is_running(process: psutil.Process) -> bool:

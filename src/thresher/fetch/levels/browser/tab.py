@@ -1,30 +1,33 @@
-"""Opens a page, waits until it is complete, and reads it."""
+"""A tab: lends it the run's cookies, opens a page, waits until that is complete, and reads it."""
 
 from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
-from thresher.fetch.levels.base import Answer
+from thresher.fetch.levels.base import Answer, Cookie
 from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.browser.completeness import QUIET_SECONDS, wait_until_complete
 from thresher.fetch.levels.browser.frames import Frames
 from thresher.fetch.levels.browser.late_rows import KEEPS_GROWING, LateRows, TimerStats
 from thresher.fetch.levels.browser.network_log import DATA_REQUESTS
-from thresher.fetch.levels.browser.page_scripts import PageScripts, may_miss_values
+from thresher.fetch.levels.browser.page_scripts import may_miss_values
 from thresher.fetch.levels.browser.scroll_and_click import ScrollAndClick
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.model.reasons import FailureKind
 
 if TYPE_CHECKING:
-    from playwright.async_api import Page, Request, Response
+    from playwright._impl._api_structures import SetCookieParam  # exported nowhere else
+    from playwright.async_api import BrowserContext, Page, Request, Response
 
 _QUIET_UNGUIDED = 0.5
+_Cookies = dict[tuple[str, str, str], Cookie]
 
 
 class Tab:
@@ -33,7 +36,7 @@ class Tab:
     def __init__(self, page: Page, visit: Visit, timer_stats: TimerStats) -> None:
         self._page, self._visit = page, visit
         self._ask, self._network = visit.ask, visit.network
-        self._frames = Frames(page, visit, PageScripts(visit))
+        self._frames = Frames(page, visit)
         self._late_rows = LateRows(self._frames, visit, timer_stats)
         self._parsed = self._loaded = -1  # which of the visit's loads came that far
         self._seen: Answer | None = None  # when the page was last found ready
@@ -64,7 +67,7 @@ class Tab:
             steps = ScrollAndClick(self._frames, visit, kind)
             answer, why = await self._load_more_rows(answer, steps, is_guided)
             why = why or await steps.walk()
-            if steps.has_walked:
+            if steps.lists.has_walked:
                 answer = await self._snapshot() or answer
         return replace(answer, unfinished=why or self._frames.latest.missed or answer.unfinished)
 
@@ -147,12 +150,9 @@ class Tab:
 
     def _on_response(self, response: Response) -> None:
         self._network.on_response(response)
-        is_the_hosts = urlsplit(response.url).netloc == urlsplit(self._ask.url).netloc
-        if (
-            response.status == 429
-            and is_the_hosts
-            and response.request.resource_type in DATA_REQUESTS
-        ):
+        is_same_host = urlsplit(response.url).netloc == urlsplit(self._ask.url).netloc
+        is_data = response.request.resource_type in DATA_REQUESTS
+        if response.status == 429 and is_same_host and is_data:
             wait = response.headers.get("retry-after")
             self._visit.end(Answer(429, (("Retry-After", wait),) if wait else ()))
 
@@ -167,3 +167,79 @@ class Tab:
                 visit.end(FetchError.of(FailureKind.CUT_SHORT))
             else:
                 visit.end(visit.guard_proxy.failure(request.url) or errors.from_navigation(failure))
+
+
+class TabCookies:
+    """Copies the run's cookies into a tab, and the page's changes back."""
+
+    def __init__(self, context: BrowserContext, visit: Visit) -> None:
+        self._context, self._visit = context, visit
+        self._lent: _Cookies = {}
+
+    async def copy_in(self) -> None:
+        """Give the tab the source's own cookies, and the run's for this site."""
+        ask, pairs = self._visit.ask, self._visit.own_cookies
+        url = urljoin(ask.url, "/")
+        if not await self._add([{"name": k, "value": v, "url": url} for k, v in pairs.items()]):
+            self._visit.end(FetchError.of(FailureKind.UNSENDABLE))
+        from_jar = [_to_playwright(cookie) for cookie in ask.jar() if self._is_first_party(cookie)]
+        if not await self._add(from_jar):
+            for cookie in from_jar:  # a browser would not have kept the one that it refuses
+                await self._add([cookie])
+        self._lent = await self._read() if pairs or from_jar else {}
+
+    async def copy_back(self) -> None:
+        """Save only what the page changed, so that a slow page undoes no faster one's."""
+        now = await self._read()
+        gone = [replace(cookie, expires=1) for key, cookie in self._lent.items() if key not in now]
+        changed = [cookie for key, cookie in now.items() if cookie != self._lent.get(key)]
+        self._visit.ask.keep_cookies([*gone, *changed])
+
+    async def _add(self, cookies: list[SetCookieParam]) -> bool:
+        from playwright.async_api import Error
+
+        try:
+            if cookies:
+                await self._context.add_cookies(cookies)
+        except Error as error:
+            if "cookie fields" not in error.message.lower():
+                raise
+            return False
+        return True
+
+    async def _read(self) -> _Cookies:
+        cookies = (
+            Cookie(
+                cookie["name"],
+                cookie["value"],
+                cookie["domain"],
+                cookie["path"],
+                secure=cookie["secure"],
+                http_only=cookie["httpOnly"],
+                same_site=cookie["sameSite"],
+                expires=cookie["expires"] if cookie["expires"] >= 0 else None,
+            )
+            for cookie in await self._context.cookies()
+        )
+        return {
+            (c.name, c.domain, c.path): c for c in cookies if c.name and self._is_first_party(c)
+        }
+
+    def _is_first_party(self, cookie: Cookie) -> bool:
+        with suppress(ValueError):
+            return self._visit.network.is_first_party(f"https://{cookie.domain.lstrip('.')}/")
+        return False
+
+
+def _to_playwright(cookie: Cookie) -> SetCookieParam:
+    fields: SetCookieParam = {
+        "name": cookie.name,
+        "value": cookie.value,
+        "domain": cookie.domain,
+        "path": cookie.path,
+        "secure": cookie.secure,
+        "httpOnly": cookie.http_only,
+    }
+    if cookie.same_site == "None" and cookie.secure:
+        fields["sameSite"] = "None"
+    return fields

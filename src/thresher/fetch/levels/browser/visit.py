@@ -14,7 +14,7 @@ from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Surroundings
 from thresher.fetch.levels.browser import errors
-from thresher.fetch.levels.browser.network_log import DATA_REQUESTS, NetworkLog, display_url
+from thresher.fetch.levels.browser.network_log import NetworkLog, display_url
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import urls
 from thresher.model.capture import REDIRECTS
@@ -30,8 +30,8 @@ from thresher.model.charsets import (
 from thresher.model.mojibake import MojibakeCheck
 from thresher.model.request import Pairs
 
-# Gives a response's body, and may stop once that is longer than the number of bytes.
-Reader = Callable[[int], Awaitable[bytes]]
+# Gives a response's body, and may stop once that is longer than `max_size`.
+Reader = Callable[[], Awaitable[bytes]]
 
 RELOADS = 5
 EXTRA_BYTES = 100_000_000  # what a page may load in all, beyond max_size
@@ -118,10 +118,13 @@ class Visit:
             raise outcome
         return outcome
 
-    async def on_navigation(self, url: str) -> Pairs | None:
-        """Return the headers to add to a request of the main frame, or None to refuse it."""
+    async def on_request(self, url: str, resource: str, *, is_main: bool) -> Pairs | None:
+        """Return the headers to add to a request, or None to refuse it."""
         if self.outcome.done():
             return None
+        return await (self._on_navigation(url) if is_main else self._on_subrequest(url, resource))
+
+    async def _on_navigation(self, url: str) -> Pairs | None:
         if self.blocks_navigation:
             self.tried_to_leave = True
             return None
@@ -141,10 +144,8 @@ class Visit:
             self.ask.on_sent()
         return _without(self.ask.headers, (*_BROWSER_HEADERS, "cookie"))
 
-    async def on_subrequest(self, url: str, resource: str) -> Pairs | None:
-        """Return the headers to add to any other request, or None to refuse it."""
-        network = self.network
-        if self.outcome.done() or resource in self._surroundings.spec.fetch.browser.block:
+    async def _on_subrequest(self, url: str, resource: str) -> Pairs | None:
+        if resource in self._surroundings.spec.fetch.browser.block:
             return None
         if resource == "other" and url.endswith("/favicon.ico"):
             return None
@@ -153,12 +154,7 @@ class Visit:
             return None
         if resource == "document" and not await self._may_frame(url):
             return None
-        is_for_rows = (
-            resource in DATA_REQUESTS
-            and network.is_first_party(url)
-            and not network.is_ignored(url)
-        )
-        if self.pace_next_request and is_for_rows:
+        if self.network.is_own_data(url, resource) and self.pace_next_request:
             self.pace_next_request = False
             await self.take_turn()
         return _without(self._surroundings.headers_for(url), _PAGE_HEADERS)
@@ -178,12 +174,11 @@ class Visit:
 
     def on_bytes(self, url: str, resource: str, more: int, so_far: int) -> None:
         """Count bytes that have arrived. Raises FetchError if the page loads too much."""
-        limit, network = self.ask.max_size, self.network
+        limit = self.ask.max_size
         self._loaded_bytes += more
         if so_far > limit and resource == "page":
             raise failures.too_large(limit)
-        is_large_data = so_far > limit and resource in DATA_REQUESTS
-        if is_large_data and network.is_first_party(url) and not network.is_ignored(url):
+        if so_far > limit and self.network.is_own_data(url, resource):
             raise errors.loads_too_much(display_url(url), limit)
         if self._loaded_bytes > limit + EXTRA_BYTES:
             raise errors.loads_too_much("all that the page loads", limit + EXTRA_BYTES)
@@ -198,14 +193,14 @@ class Visit:
             if _is_page(headers):
                 self.document = Answer(status, (*_without(kept, ("content-type",)), _UTF_8))
                 return True
-            if len(body := await read(self.ask.max_size)) > self.ask.max_size:
+            if len(body := await read()) > self.ask.max_size:
                 raise failures.too_large(self.ask.max_size)
         self.end(Answer(status, kept, body))
         return False
 
     async def on_data(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
         """Read and keep a response that the source reads, and return its body."""
-        body = await read(self.ask.max_size)
+        body = await read()
         encoding = detect_encoding(body, _label(headers, body, self.ask.encoding) or UTF8)
         self.network.keep_response(order, url, decode(body, encoding), len(body))
         return body
