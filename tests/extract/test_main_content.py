@@ -4,13 +4,14 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from statistics import harmonic_mean, mean
 
 import pypdf
 import pytest
 
 from thresher.extract.document import BadPage, Document
-from thresher.extract.main_content import main_markdown, main_text, title_of
+from thresher.extract.main_content import main_text, title_of
 from thresher.model.capture import Response
 from thresher.model.errors import Unreadable
 
@@ -18,6 +19,7 @@ from support.cases import CASES, load_cases
 from support.pdfs import pdf, pdf_of_streams
 
 PROSE = "The council voted on Tuesday to rebuild the old bridge, closed since the floods. " * 3
+main_markdown = partial(main_text, markdown=True)
 ARTICLE = f"""<html><head><title>Bridge</title><base href="/news/"></head><body>
 <nav><a href="/">Home</a></nav><article><h1>Bridge to reopen</h1>
 <p>{PROSE}See <a href="plan">the plan</a>.</p><h2>Costs</h2><p>Second. {PROSE}</p>

@@ -58,9 +58,9 @@ def test_a_browser_is_found_unasked(bare_machine, monkeypatch):
         require_browser(spec_with())
     for path in ("ms-playwright/chromium-1234/chrome-linux64/chrome", "google-chrome"):
         installed = program(bare_machine / path)
-        assert executable.find_chromium() == installed
+        assert browser_process.find_chromium() == installed
     monkeypatch.setenv("THRESHER_BROWSER", named := program(bare_machine / "my" / "own"))
-    assert executable.find_chromium() == named
+    assert browser_process.find_chromium() == named
     monkeypatch.setenv("THRESHER_BROWSER", "/no/such")
     with pytest.raises(LevelOff, match='THRESHER_BROWSER is "/no/such"'):
         require_browser(spec_with())
@@ -124,7 +124,7 @@ def test_the_driver_gets_no_secret(site, started, monkeypatch):
 def test_the_browser_gets_no_secret_at_its_launch(site, monkeypatch, tmp_path):
     """Chromium writes over its environment, so a script before it has to look."""
     require()
-    seen, real = tmp_path / "seen", executable.find_chromium()
+    seen, real = tmp_path / "seen", browser_process.find_chromium()
     wrapper = program(tmp_path / "chrome", f'env > {seen}; exec "{real}" "$@"')
     monkeypatch.setenv("THRESHER_BROWSER", wrapper)
     monkeypatch.setenv("SHOP", "a-secret")

@@ -6,7 +6,7 @@ import pytest
 from yarl import URL
 
 import thresher
-from thresher.fetch.cookie_jar import CookieJar, parse_set_cookie
+from thresher.fetch.cookies import CookieJar, parse_set_cookie
 from thresher.fetch.levels.browser.process import BrowserProcess
 
 from support import chromium

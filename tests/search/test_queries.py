@@ -89,7 +89,7 @@ def test_a_snippet_shows_the_match(find, typed, marked):
 
 def test_text_without_the_extra_leaves_out_the_furniture():
     page = Response("https://example.com/", 200, (), article("Oats", "Rolled.").encode(), 0)
-    text = main_content.rough_text(Document(page))
+    text = main_content.main_text(Document(page), roughly=True)
     assert text.startswith("Rolled.") and "imprint" not in text
 
 

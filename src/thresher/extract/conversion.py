@@ -102,11 +102,8 @@ class Converter:
             return {storable(str(key)): self._json(item, document) for key, item in found.items()}
         if isinstance(found, list):
             return [self._json(item, document) for item in found]
-        return (
-            found
-            if found is None or isinstance(found, int | Decimal)
-            else self._text(found, document)
-        )
+        is_plain = found is None or isinstance(found, int | Decimal)
+        return found if is_plain else self._text(found, document)
 
     def _url(self, found: Any, document: Document) -> str:
         url = document.resolve(str(found)) if isinstance(found, str) else None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, filterfalse, islice
 from typing import Any, Literal, NamedTuple
 
@@ -41,7 +42,7 @@ _PAGE_PARTS: dict[str, Callable[[Document], Any]] = {
     "url": lambda document: _without_tracking(document.response.url),
     "title": main_content.title_of,
     "text": main_content.main_text,
-    "markdown": main_content.main_markdown,
+    "markdown": partial(main_content.main_text, markdown=True),
     "metadata": structured_data.metadata,
 }
 

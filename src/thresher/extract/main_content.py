@@ -23,21 +23,6 @@ _BOILERPLATE = "nav, aside, footer, body > header, [role=navigation], #comments,
 _HTML = re.compile(rb"\W*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 
 
-def main_text(document: Document) -> str:
-    """Return the main content, with each paragraph on a new line. Raise Unreadable or BadPage."""
-    return _content(document, markdown=False)
-
-
-def rough_text(document: Document) -> str:
-    """Return the main content as judged by the markup alone, which needs no extra for HTML."""
-    return _content(document, markdown=False, roughly=True)
-
-
-def main_markdown(document: Document) -> str:
-    """Return the main content as Markdown, with absolute links. Raise Unreadable or BadPage."""
-    return _content(document, markdown=True)
-
-
 def title_of(document: Document) -> str:
     """Return the title of a page or a PDF, or ""."""
     if is_pdf(document):
@@ -53,7 +38,12 @@ def _is_plain_text(document: Document) -> bool:
     return not _HTML.match(start) and (document.media_type.startswith("text/") or b"<" not in start)
 
 
-def _content(document: Document, *, markdown: bool, roughly: bool = False) -> str:
+def main_text(document: Document, *, markdown: bool = False, roughly: bool = False) -> str:
+    """Return the main content, with each paragraph on a new line. Raise Unreadable or BadPage.
+
+    With `markdown` it is Markdown, with absolute links. With `roughly` it is judged by the markup
+    alone, which needs no extra for HTML.
+    """
     if is_pdf(document):
         text = pdf_text(document.response.body)
     elif document.format == "binary":

@@ -37,6 +37,7 @@ __all__ = ["Element", "Markup", "Node", "collapse"]
 _NOT_DISPLAYED = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 # Hidden text of this length is the rest of a passage, which "Show more" reveals.
 _PASSAGE_LENGTH = 80
+_TITLE_SEPARATOR = re.compile(r"\s(?:[|–—·:»•-]|::)\s|｜")
 _INERT = "template:not([shadowrootmode])"
 _BLOCKS = frozenset(
     re.findall(
@@ -175,9 +176,8 @@ class Markup:
             return MarkedText(_without_edges(joined))
         text = _to_marked_text(joined)
         if is_number and price_labels.has_replaced_figure(node):
-            text.without_old_figures = _to_marked_text(
-                "\0".join(self._visible_pieces(node, "\1", is_number=True))
-            )
+            current = self._visible_pieces(node, "\1", is_number=True)
+            text.without_old_figures = _to_marked_text("\0".join(current))
         return text
 
     def paragraphs(self, node: Node) -> str:
@@ -242,9 +242,8 @@ class Markup:
                 pieces.append(top.data)
             elif isinstance(top, Element) and (self.xml or not _is_never_shown(top)):
                 if self.xml or top.tag in _BLOCKS:
-                    edge = (
-                        paragraph_edge if paragraph_edge and top.tag in _PARAGRAPHS else block_edge
-                    )
+                    is_paragraph = paragraph_edge and top.tag in _PARAGRAPHS
+                    edge = paragraph_edge if is_paragraph else block_edge
                     pieces.append(edge)
                     stack.append(edge)
                 if not (is_left_out and is_left_out(top)):
@@ -276,6 +275,17 @@ class Markup:
         """The text of the page's `<title>`, or ""."""
         title = self.root.select_one("title" if self.xml else "title:not(svg title)")
         return self.text(title) if title else ""
+
+    @property
+    def title_parts(self) -> list[str]:
+        """The title, split where it goes on to a section's name or the site's."""
+        return _TITLE_SEPARATOR.split(self.title[:300])
+
+    @lazy_property
+    def headlines(self) -> list[str]:
+        """The title's parts, then the first `<h1>`. A page with neither gives its first text."""
+        heading = self.root.select_one("h1") or (None if self.title else self.root)
+        return [*self.title_parts, self.text(heading)[:300] if heading else ""]
 
     @lazy_property
     def base(self) -> str | None:

@@ -25,7 +25,7 @@ _LOSS = re.compile(r"Impossible to decode|content is skipped|while decompressing
 _LIGATURES = dict(enumerate(["ff", "fi", "fl", "ffi", "ffl", "st", "st"], 0xFB00))
 _PAINTS = {b"Do", b"INLINE IMAGE", b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*"}
 _LONGEST_STAMP = 200
-_loss_warnings: ContextVar[list[str]] = ContextVar("complaints")
+_loss_warnings: ContextVar[list[str]] = ContextVar("loss_warnings")
 
 
 class PartlyScanned(Unreadable):
@@ -38,7 +38,7 @@ class PartlyScanned(Unreadable):
 class _Page:
     text: str = ""
     is_painted: bool = False
-    is_picture: bool = False  # one fills most of it
+    is_picture: bool = False  # a picture fills most of the page
     is_grey: bool = False  # that picture has no colour, unlike most photographs
 
 

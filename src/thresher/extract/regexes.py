@@ -75,9 +75,8 @@ class Regex:
             start, end = _kept_span(match)
             if start == end:
                 continue
-            if self._checks_cuts and (
-                fault := _why_partial(text, match, start, end, self._is_number)
-            ):
+            fault = self._checks_cuts and _why_partial(text, match, start, end, self._is_number)
+            if fault:
                 raise Unreadable(fault, found=text[max(start - 100, 0) : end + 100])
             yield kind(text[start:end])
 
@@ -153,7 +152,6 @@ def _matches_without(match: regex.Match[str], at: int) -> bool:
     text, shift = match.string, max(match.start() - _REACH, 0)
     changed = text[shift:at] + _NEUTRAL + text[at + 1 : match.end() + _REACH]
     again = match.re.match(changed, match.start() - shift, timeout=limits.REGEX_SECONDS)
-    return again is not None and (again.end() + shift, again.groups()) == (
-        match.end(),
-        match.groups(),
-    )
+    if again is None:
+        return False
+    return again.end() + shift == match.end() and again.groups() == match.groups()

@@ -60,15 +60,14 @@ def metadata(document: Document) -> dict[str, Any]:
     for name, value in opengraph(document):
         properties.setdefault(name, []).append(value)
     language = _attribute(document, "html", "lang") or _meta(document, "content-language")
+    language = language or storable(document.response.header("content-language") or "")
     canonical = _attribute(document, "link[rel~=canonical i][href]", "href")
     broken = document.linked_data().broken if document.format == "html" else []
     errors = [f"JSON-LD that is not valid JSON: {storable(collapse(b)[:100])}" for b in broken]
     return {
         "title": title_of(document) or None,
         "description": _meta(document, "description") or _meta(document, "og:description"),
-        "language": language
-        or storable(document.response.header("content-language") or "")
-        or None,
+        "language": language or None,
         "canonical": document.resolve(canonical) if canonical else None,
         "opengraph": _unwrap_singles(properties),
         "jsonld": json_ld(document),

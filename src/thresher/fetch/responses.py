@@ -21,7 +21,7 @@ _MAX_BYTES_HELD = 200_000_000
 _NEVER_WAITING = 4
 _PAUSE_SECONDS = 0.05
 
-# The bytes so far of each that this process is reading, oldest first.
+# For each large body that this process is reading, oldest first: its bytes so far.
 _large_bodies: dict[object, int] = {}
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from thresher.model.run import Options, Status
 
@@ -230,38 +230,29 @@ STRAY_JOINS = (Cause.LEADS_AWAY, Cause.ANOTHER_ROW)
 WITHHOLDING = tuple(cause for cause in Cause if cause.rule.withholds)
 
 
-class RemovalEvidence(StrEnum):
-    """What showed that a record has gone."""
+class WordedEnum(StrEnum):
+    """An enum whose members each have a stored name, and the `wording` that users read."""
 
-    NOT_ON_PAGE = "not_on_page"
-    PAGE_GONE = "page_gone"
-    PAGE_MOVED = "page_moved"
-    NOT_LINKED = "not_linked"
-    CONFIRMED = "confirmed"
-    DISMISSED = "dismissed"
-    EDITED = "edited"
-    OUT_OF_REACH = "out_of_reach"
-    ROLLBACK = "rollback"
+    wording: str
 
-    @property
-    def in_words(self) -> str:
-        """The evidence as `changes` and `trace` show it."""
-        return _EVIDENCE[self]
+    def __new__(cls, stored: str, wording: str = "") -> Self:
+        member = str.__new__(cls, stored)
+        member._value_, member.wording = stored, wording
+        return member
 
 
-_EVIDENCE = {
-    RemovalEvidence.NOT_ON_PAGE: "its page was read, and no longer has it",
-    RemovalEvidence.PAGE_GONE: "its page is gone",
-    RemovalEvidence.PAGE_MOVED: "its page has moved to one that does not have it",
-    RemovalEvidence.NOT_LINKED: "the pages that led to it no longer do",
-    RemovalEvidence.CONFIRMED: (
-        "its page was in doubt, and read the same for `checks.confirm_after`"
-    ),
-    RemovalEvidence.DISMISSED: "its page was in doubt, and the dead letter was dismissed",
-    RemovalEvidence.EDITED: "the source was edited, and no longer yields it",
-    RemovalEvidence.OUT_OF_REACH: "no page that the source reaches has it",
-    RemovalEvidence.ROLLBACK: "the run that created it was rolled back",
-}
+class RemovalEvidence(WordedEnum):
+    """What showed that a record has gone, as `changes` and `trace` give it."""
+
+    NOT_ON_PAGE = "not_on_page", "its page was read, and no longer has it"
+    PAGE_GONE = "page_gone", "its page is gone"
+    PAGE_MOVED = "page_moved", "its page has moved to one that does not have it"
+    NOT_LINKED = "not_linked", "the pages that led to it no longer do"
+    CONFIRMED = "confirmed", "its page was in doubt, and read the same for `checks.confirm_after`"
+    DISMISSED = "dismissed", "its page was in doubt, and the dead letter was dismissed"
+    EDITED = "edited", "the source was edited, and no longer yields it"
+    OUT_OF_REACH = "out_of_reach", "no page that the source reaches has it"
+    ROLLBACK = "rollback", "the run that created it was rolled back"
 
 
 class Gap(NamedTuple):
@@ -290,9 +281,8 @@ class Coverage:
     believed: list[Gap] = field(default_factory=list)  # gaps whose doubt has ended
     # The extractions that stay published, with stale rows, and the gap that keeps each.
     doubted: dict[bytes, Gap] = field(default_factory=dict)
-    removals: dict[tuple[str, bytes], RemovalEvidence] = field(
-        default_factory=dict
-    )  # by table and id
+    # By the record's table and id.
+    removals: dict[tuple[str, bytes], RemovalEvidence] = field(default_factory=dict)
     fills: set[int] = field(default_factory=set)  # the jobs of looks that found further rows
     notes: list[str] = field(default_factory=list)
     is_fresh: bool = True  # no list was passed over as not due

@@ -150,9 +150,8 @@ class Job(NewJob, frozen=True, kw_only=True):
     crashes: int = 0
     paid_failures: int = 0
     fetched_as: Outcome | None = None  # before it was handed over
-    known: PageState | None = (
-        None  # never for a look, which must not be spared or stand for its page
-    )
+    # Never for a look, which must not be spared or stand for its page.
+    known: PageState | None = None
     previous: Capture | None = None  # the page's last capture, whose body need not be stored again
 
 

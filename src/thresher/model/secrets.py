@@ -11,10 +11,8 @@ from urllib.parse import quote, unquote_plus
 PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 
 MASKED = "Thresher-Masked"  # a header: the ordinary variables that may stand in a capture's text
-REDACTED_PREFIX = (
-    "REDACTED_"  # starts the name of a variable for a parameter that a source writes out
-)
-
+# Starts the name of a variable for a parameter that a source writes out.
+REDACTED_PREFIX = "REDACTED_"
 _WHOLE_PARAMETER = re.compile(rf"[?&;][\w.%\[\]-]+={PLACEHOLDER.pattern}(?![\w%+~-])", re.ASCII)
 _BETWEEN_WORDS = r"(?:[\[\]_.+-]|%[\da-f]{2})*"
 # A shorter value, such as "2" or "books", occurs in pages by chance: masking it would damage them.
@@ -136,11 +134,8 @@ def _masking_rule(name: str, value: str) -> tuple[str, str, str]:
     """Return a plain piece of the value, a pattern for all of it, and its replacement."""
     mask = f"${{{name}}}"
     if len(value) < _MIN_LENGTH_IN_TEXT:
-        return (
-            value,
-            rf"({parameter_pattern(name)}){re.escape(value)}(?![\w%+.~-])",
-            rf"\g<1>{mask}",
-        )
+        in_query = rf"({parameter_pattern(name)}){re.escape(value)}(?![\w%+.~-])"
+        return value, in_query, rf"\g<1>{mask}"
     piece = max(re.findall("[A-Za-z0-9]*", value), key=len)
     return piece, "".join(map(_spellings, value)), mask
 

@@ -114,7 +114,7 @@ def _changes_in(
             if publication.undoes
             else evidence and RemovalEvidence(evidence)
         )
-        explained = {} if begun else {"why": why.in_words if why else None}
+        explained = {} if begun else {"why": why.wording if why else None}
         yield change_of(table, ended, begun, untracked[name]) | about | explained
 
 

@@ -35,7 +35,7 @@ PAGES = Table(
 _READERS: tuple[Callable[[Document], dict[str, Any]], ...] = (
     structured_data.metadata,
     lambda document: {"text": main_content.main_text(document)},
-    lambda document: {"markdown": main_content.main_markdown(document)},
+    lambda document: {"markdown": main_content.main_text(document, markdown=True)},
 )
 
 

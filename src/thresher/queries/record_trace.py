@@ -83,7 +83,7 @@ def describe_version(
         "run": publication and publication.run_id,
         "at": publication and times.utc(publication.published_at),
         "removed": gone and {"run": gone.run_id, "at": times.utc(gone.published_at)},
-        "why": RemovalEvidence(evidence).in_words if evidence else None,
+        "why": RemovalEvidence(evidence).wording if evidence else None,
         "url": version.url,
         "row": jsontext.loads(version.data),
     }

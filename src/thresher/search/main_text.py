@@ -35,9 +35,8 @@ def extract_text(response: Response, source: Source | None = None) -> tuple[str,
     document = Document(response, source=source)
     if document.format == "binary" and not pdf.is_pdf(document):
         raise NoText("it is not HTML, text or a PDF")
-    read = main_content.main_text if "trafilatura" in readers() else main_content.rough_text
     try:
-        text = read(document)
+        text = main_content.main_text(document, roughly="trafilatura" not in readers())
     except pdf.PartlyScanned as scanned:
         text = storable(scanned.text)
     title = main_content.title_of(document)

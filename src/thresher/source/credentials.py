@@ -127,9 +127,7 @@ def _embedded_parameters(text: str, start: int, end: int) -> Iterator[_Parameter
 def _outermost(parameters: Iterator[_Parameter]) -> Iterator[_Parameter]:
     """Yield them in the order of their text, without those that lie in another."""
     reached = 0
-    for parameter in sorted(
-        parameters, key=lambda parameter: (parameter.span[0], -parameter.span[1])
-    ):
+    for parameter in sorted(parameters, key=lambda found: (found.span[0], -found.span[1])):
         start, end = parameter.span
         if start >= reached:
             reached = end

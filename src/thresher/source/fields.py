@@ -46,7 +46,7 @@ class Finder(Section):
         "value",
         "first",
     )
-
+    IF_EMPTY: ClassVar[str | None] = None  # the error for one that has no way to find anything
     css: CssQuery | None = None
     """A CSS selector, which may end in ::text or ::attr(name)."""
     xpath: XPathQuery | None = None
@@ -109,6 +109,8 @@ class Finder(Section):
             raise ValueError("`attr` and ::attr() say the same thing. Keep one.")
         if self.first is not None and not (self.first and all(item.finds for item in self.first)):
             raise ValueError("each entry of `first` needs a way to find its value, such as `css`.")
+        if self.IF_EMPTY and not (self.finds or getattr(self, "text", None)):
+            raise ValueError(self.IF_EMPTY)
         return self
 
 
@@ -152,14 +154,11 @@ class Field(FieldFinder):
     @model_validator(mode="before")
     @classmethod
     def _implied_rules(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("near_duplicate_of"):
-            return {"required": False, "track": False} | given
-        if (
-            isinstance(given, dict)
-            and given.get("page") == "metadata"
-            and not {"json", "regex"} & set(given)
-        ):
-            return {"type": "json"} | given
+        keys = given if isinstance(given, dict) else {}
+        if keys.get("near_duplicate_of"):
+            return {"required": False, "track": False} | keys
+        if keys.get("page") == "metadata" and keys.keys().isdisjoint({"json", "regex"}):
+            return {"type": "json"} | keys
         return given
 
     def bound(self, text: str) -> Decimal | date:
@@ -194,14 +193,10 @@ class Field(FieldFinder):
 class Follow(Finder):
     """Links to fetch."""
 
+    IF_EMPTY = "say where the links are, with `css`, `xpath` or `json`."
+
     page: str | None = None
     """The kind of page that these links lead to. Default: the first kind whose `match` fits."""
-
-    @model_validator(mode="after")
-    def _finds_something(self) -> Self:
-        if not self.finds:
-            raise ValueError("say where the links are, with `css`, `xpath` or `json`.")
-        return self
 
 
 class Join(Finder):
@@ -217,25 +212,15 @@ class Each(Finder):
     """The rows of a page."""
 
     PLACES = (*Finder.PLACES, "table")
-
+    IF_EMPTY = "say where the rows are, with `css`, `xpath` or `json`."
     table: Text | None = None
     """A CSS selector for a table; in a workbook, a sheet's name; in a CSV file, anything."""
-
-    @model_validator(mode="after")
-    def _finds_something(self) -> Self:
-        if not self.finds:
-            raise ValueError("say where the rows are, with `css`, `xpath` or `json`.")
-        return self
 
 
 class Sign(Finder):
     """Something that a page shows."""
 
+    IF_EMPTY = "give a selector, or {text: …}."
+
     text: Text | None = None
     """Words in the page, or in what the selector finds, in any case."""
-
-    @model_validator(mode="after")
-    def _finds_something(self) -> Self:
-        if not self.finds and not self.text:
-            raise ValueError("give a selector, or {text: …}.")
-        return self

@@ -14,7 +14,7 @@ from thresher.model.csvfile import IsWanted, find_header, read_csv
 from thresher.source.spec import Start
 from thresher.source.suggestions import choices
 from thresher.source.values import as_text, nfc
-from thresher.source.yamlfile import scalars
+from thresher.source.yamlfile import Message, scalars
 
 # By column. A plain list has one column, named "".
 Rows = list[dict[str, str | int]]
@@ -176,9 +176,8 @@ def expand_start(
     if prod(len(inputs[name]) for name in names) > limits.STARTS:
         raise ValueError(f"these inputs make over {limits.STARTS:,} requests. Split the source.")
     for name in names:
-        _check_cells(
-            name, inputs[name], {places[ref][1] for ref in references if places[ref][0] == name}
-        )
+        columns = {places[ref][1] for ref in references if places[ref][0] == name}
+        _check_cells(name, inputs[name], columns)
     if not names and watermark is None:
         yield start, {}
         return
@@ -190,10 +189,8 @@ def expand_start(
             key: _filled(value, filling, typed=key == "json") for key, value in written.items()
         }
         filled["url"], filled["json_"] = _filled_url(start.url, filling), filled.pop("json")
-        yield (
-            start.model_copy(update=filled),
-            {ref: values[ref] for ref in sorted(kept & set(values))},
-        )
+        kept_values = {ref: values[ref] for ref in sorted(kept & set(values))}
+        yield start.model_copy(update=filled), kept_values
 
 
 def _check_cells(name: str, rows: Rows, columns: set[str]) -> None:
@@ -211,7 +208,7 @@ def _check_cells(name: str, rows: Rows, columns: set[str]) -> None:
             )
 
 
-def ambiguous_comment_errors(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
+def ambiguous_comment_errors(written: str, inputs: Mapping[str, Rows]) -> Iterator[Message]:
     """Yield an error for a lone column whose line under a comment may be a value."""
     for name, rows in inputs.items():
         first, second = next(((k, str(v)[:60]) for k, v in rows[0].items()), ("", ""))
@@ -219,10 +216,11 @@ def ambiguous_comment_errors(written: str, inputs: Mapping[str, Rows]) -> Iterat
         if len(rows[0]) == 1 and is_a_comment and not _NO_NAME.fullmatch(second):
             cause = f'under its comment, "{second}" may be the header or a value'
             remedy = f'If it is the header, write "{{{name}.{second}}}"'
-            yield name, f"{name}: {cause}. {remedy}. If not, put a name in place of the comment."
+            remedy += ". If not, put a name in place of the comment."
+            yield ("inputs", name), f"{name}: {cause}. {remedy}"
 
 
-def unnamed_header_warnings(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
+def unnamed_header_warnings(written: str, inputs: Mapping[str, Rows]) -> Iterator[Message]:
     """Yield a warning for a lone column that is never named: it may be a value."""
     for name, rows in inputs.items():
         first = next(iter(rows[0]), "")
@@ -230,7 +228,8 @@ def unnamed_header_warnings(written: str, inputs: Mapping[str, Rows]) -> Iterato
             spellings = (f"{name}.{first}", f"{{{first}}}")
             if not any(_normalize_name(text) in _normalize_name(written) for text in spellings):
                 cause = f'its first line, "{first[:60]}", is read as a header and not as a value'
-                yield name, f'{name}: {cause}. If it is one, write "{{{name}.{first[:60]}}}".'
+                remedy = f'If it is one, write "{{{name}.{first[:60]}}}".'
+                yield ("inputs", name), f"{name}: {cause}. {remedy}"
 
 
 def _filled(value: Any, values: Values, *, typed: bool) -> Any:

@@ -131,9 +131,7 @@ def _load(
     problems += [*file.problems, *variables.problems]
     if problems or (require_secrets and variables.unset):
         raise SourceError([*problems, *variables.unset])
-    warnings: list[validation.Message] = [
-        (("inputs", key), message) for key, message in inputs.unnamed_header_warnings(text, rows)
-    ]
+    warnings = [*validation.data_warnings(data), *inputs.unnamed_header_warnings(text, rows)]
     certificates, unreadable = tls.Certificates(), []
     if spec.fetch.tls:
         reader = tls.CertificateLoader(
@@ -141,8 +139,8 @@ def _load(
         )
         certificates = reader.read()
         input_files |= reader.to_store(certificates)
-        unreadable = [file.problem(("fetch", "tls", key), why) for key, why in reader.problems]
-        warnings += [(("fetch", "tls", key), why) for key, why in reader.warnings]
+        unreadable = [file.problem(*found) for found in reader.problems]
+        warnings += reader.warnings
     if require_secrets and unreadable:
         raise SourceError(unreadable)
     source = Source(
@@ -157,17 +155,12 @@ def _load(
         secrets=secrets,
         unset=(*variables.unset, *unreadable),
         certificates=certificates,
-        warnings=tuple(
-            file.problem(*found) for found in (*validation.data_warnings(data), *warnings)
-        ),
+        warnings=tuple(file.problem(*found) for found in warnings),
     )
     found = list(validation.source_errors(source))
     if path:  # release 0.1 stored such sources, and their data must still open
         found += validation.watermark_order_errors(source)
-        found += [
-            (("inputs", key), message)
-            for key, message in inputs.ambiguous_comment_errors(text, rows)
-        ]
+        found += inputs.ambiguous_comment_errors(text, rows)
     if found:
         raise SourceError([file.problem(at, variables.mask(message)) for at, message in found])
     return source

@@ -107,17 +107,9 @@ class Source:
     def extractor_versions(self) -> dict[str, bytes]:
         """For each kind of page, a digest of all that decides what it yields."""
         spec = self.spec
-        shared = repr(
-            (
-                _EXTRACTION_RULES,
-                self.name,
-                spec.version,
-                spec.locale,
-                spec.timezone,
-                spec.fetch.noarchive,
-                *filter(None, [spec.fetch.encoding]),
-            )
-        )
+        reading = (spec.locale, spec.timezone, spec.fetch.noarchive)
+        encoding = filter(None, [spec.fetch.encoding])
+        shared = repr((_EXTRACTION_RULES, self.name, spec.version, *reading, *encoding))
         versions = {name: digest(shared, name, *self._rules(name)) for name in spec.pages}
         entries = repr((sorted(self.entry_keys), spec.entries))
         return versions | {
@@ -234,12 +226,8 @@ class Source:
     @cached_property
     def scope(self) -> Scope:
         """The hosts that it may reach, and those that may see its credentials."""
-        own = [
-            *self._own_urls,
-            *self._shared_origins,
-            *(start.request.url for start in self.starts),
-        ]
-        return Scope(own, self.spec.hosts)
+        started = (start.request.url for start in self.starts)
+        return Scope([*self._own_urls, *self._shared_origins, *started], self.spec.hosts)
 
     @cached_property
     def authorizations(self) -> dict[str, str]:
@@ -303,11 +291,7 @@ class Source:
             name
             for name, kind in self.spec.pages.items()
             if kind.paginate
-            or (
-                is_standalone(kind)
-                and not kind.fields
-                and all(record.each for record in kind.record)
-            )
+            or (is_standalone(kind) and not kind.fields and all(r.each for r in kind.record))
         }
 
     @cached_property
@@ -366,11 +350,8 @@ class Source:
         """Return the first kind of page that fits a URL, or None."""
         url = self.secrets.expand(url, escape_for_url)
         for name, kind in self.spec.pages.items():
-            if (
-                url_matches(kind.match, url)
-                if kind.match
-                else is_standalone(kind) or not kind.fields
-            ):
+            fits_any_url = not kind.match and (is_standalone(kind) or not kind.fields)
+            if fits_any_url or (kind.match and url_matches(kind.match, url)):
                 return name
         return None
 

@@ -309,10 +309,9 @@ class Spec(Section):
     @model_validator(mode="before")
     @classmethod
     def _implied_mode(cls, given: Any) -> Any:
-        sees_only_the_new = isinstance(given, dict) and (
-            given.get("feeds") or given.get("watermark")
-        )
-        return {"mode": "append"} | given if sees_only_the_new else given
+        if isinstance(given, dict) and (given.get("feeds") or given.get("watermark")):
+            return {"mode": "append"} | given  # a run sees only what is new
+        return given
 
     @property
     def listed_sitemaps(self) -> list[Index]:

@@ -16,6 +16,7 @@ from thresher.model import trust_store
 from thresher.source.credentials import REDACTED
 from thresher.source.values import Section, Text
 from thresher.source.variables import ENCODED_FILE
+from thresher.source.yamlfile import Message
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
@@ -68,7 +69,7 @@ class Certificates:
 
 
 class _Unusable(Exception):
-    """Its arguments are the key of `fetch.tls` that is at fault, and the message."""
+    """Its arguments are a Message about the key of `fetch.tls` that is at fault."""
 
 
 class CertificateLoader:
@@ -83,8 +84,8 @@ class CertificateLoader:
         self._is_complete = self._written.keys() <= values.keys()
         if stored_ca:
             self._values["ca"] = stored_ca
-        self.problems: list[tuple[str, str]] = []  # a key, and why nothing can be sent
-        self.warnings: list[tuple[str, str]] = []
+        self.problems: list[Message] = []  # why nothing can be sent
+        self.warnings: list[Message] = []
 
     def read(self) -> Certificates:
         """Read the files. What is wrong with them goes into `problems` and `warnings`."""
@@ -92,9 +93,8 @@ class CertificateLoader:
         client = None
         try:
             found = self._authorities() if "ca" in self._values else ()
-            client = (
-                self._client_certificate() if "cert" in self._values and self._is_complete else None
-            )
+            if "cert" in self._values and self._is_complete:
+                client = self._client_certificate()
         except _Unusable as error:
             self.problems.append(error.args)
         return Certificates(found, client)
@@ -198,7 +198,7 @@ class CertificateLoader:
     def _fault(self, name: str, message: str) -> _Unusable:
         written = self._written[name]
         shown = "its text" if _PEM in written or written == REDACTED else written
-        return _Unusable(name, f"{name}: {shown} {message}")
+        return _Unusable(("fetch", "tls", name), f"{name}: {shown} {message}")
 
 
 def _certificates(data: bytes) -> tuple[bytes, ...]:

@@ -18,9 +18,7 @@ from thresher.source.source import Source, url_matches
 from thresher.source.spec import Fetch, Share, Start
 from thresher.source.starts import checked_url, request_for
 from thresher.source.suggestions import choices, suggestion
-from thresher.source.yamlfile import Location
-
-Message = tuple[Location, str]
+from thresher.source.yamlfile import Location, Message
 
 _RULES = {"type", "required", "many", "min", "max", "pattern", "one_of", "format", "nulls"}
 _RULES |= {"track", "map", "from"}
@@ -60,23 +58,21 @@ def source_errors(source: Source) -> Iterator[Message]:
     """Yield the errors that can be found only once the rest of a source is right."""
     spec = source.spec
     for name, kind in spec.pages.items():
+        at = ("pages", name)
         has_table = any(record.each and record.each.table for record in kind.record)
         if kind.needs_browser and set(spec.fetch.levels) <= set(BUILT_IN) - {"browser"}:
             cause = "`scroll`, `click` and `response` need a browser"
-            yield ("pages", name), f"{cause}. Add it: fetch: {{levels: [http, browser]}}"
+            yield at, f"{cause}. Add it: fetch: {{levels: [http, browser]}}"
         for finder in kind.finders():
             if finder.column and not has_table:
-                yield (
-                    ("pages", name),
-                    "`column` reads a table's row. Set `each: {table: SELECTOR}`.",
-                )
+                yield at, "`column` reads a table's row. Set `each: {table: SELECTOR}`."
             if finder.entry and not (spec.sitemaps or spec.feeds):
-                yield ("pages", name), "`entry` reads a feed or a sitemap. Add one, or remove it."
+                yield at, "`entry` reads a feed or a sitemap. Add one, or remove it."
             try:
                 if finder.input:
                     resolve_reference(finder.input, source.inputs)
             except ValueError as error:
-                yield ("pages", name), f"input: {error}"
+                yield at, f"input: {error}"
                 return
     for number, start in enumerate(spec.start):
         try:
@@ -260,10 +256,8 @@ def _check_join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> 
     if isinstance(name, str) and name in kinds:
         theirs = {field.lower() for field in _mapping(_mapping(kinds[name]).get("fields"))}
         if not theirs:
-            yield (
-                (*at, "join"),
-                f'"{name}" has nothing to complete a record with. Give it `fields`.',
-            )
+            cause = f'"{name}" has nothing to complete a record with'
+            yield (*at, "join"), f"{cause}. Give it `fields`."
         for field in _mapping(record.get("fields")):
             if field.lower() in theirs:
                 yield (*at, "fields", field), f'"{name}" has a field "{field}" too. Rename one.'

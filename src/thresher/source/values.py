@@ -3,14 +3,13 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 import regex
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
 
 from thresher.model.charsets import known_encoding
 from thresher.source.suggestions import suggestion
@@ -39,11 +38,11 @@ def as_text(value: Any) -> Any:
     return format(Decimal(value), "f") if isinstance(value, int | Decimal) else value
 
 
-def one_or_many(item: Any, at_least: int | None = None) -> BeforeValidator:
+def one_or_many(item: Any) -> BeforeValidator:
     """Return a validator that lets a single value stand for a list of one."""
     return BeforeValidator(
         lambda value: value if isinstance(value, list | tuple) else [value],
-        json_schema_input_type=item | Annotated[list[item], Field(min_length=at_least)],
+        json_schema_input_type=item | list[item],
     )
 
 
@@ -123,13 +122,13 @@ def _encoding(name: str) -> str:
     return str(known)
 
 
-def _matching(pattern: str, expected: str) -> Callable[[str], str]:
+def _matching(pattern: str, expected: str) -> AfterValidator:
     def check(text: str) -> str:
         if not regex.fullmatch(pattern, text):  # its \w, unlike re's, holds combining marks
             raise ValueError(f"expected {expected}.")
         return text
 
-    return check
+    return AfterValidator(check)
 
 
 def nfc(name: str) -> str:
@@ -158,18 +157,14 @@ NAME = r"\w[\w. -]{0,99}"
 Name = Annotated[
     Text,
     AfterValidator(nfc),
-    AfterValidator(_matching(NAME, "a name of up to 100 letters, digits, spaces or . _ -")),
+    _matching(NAME, "a name of up to 100 letters, digits, spaces or . _ -"),
 ]
-HeaderName = Annotated[
-    str, AfterValidator(_matching(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+", "a name such as X-Api-Key"))
-]
-HeaderValue = Annotated[Text, AfterValidator(_matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "one line"))]
+HeaderName = Annotated[str, _matching(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+", "a name such as X-Api-Key")]
+HeaderValue = Annotated[Text, _matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "one line")]
 HostPattern = Annotated[
     str,
-    AfterValidator(
-        _matching(
-            r"(\*|(\*\.)?[^\s/:*@?#,;\[\]]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?",
-            'a host with no scheme or path, such as cdn.example, "*.example" or cdn.example:8080',
-        )
+    _matching(
+        r"(\*|(\*\.)?[^\s/:*@?#,;\[\]]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?",
+        'a host with no scheme or path, such as cdn.example, "*.example" or cdn.example:8080',
     ),
 ]

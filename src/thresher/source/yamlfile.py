@@ -16,7 +16,7 @@ from thresher.model import jsontext, limits
 from thresher.model.errors import Problem, SourceError
 
 Location = tuple[str | int, ...]
-
+Message = tuple[Location, str]  # an error or a warning, before it is given its line
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 _COMMENT = re.compile(r"[ \t]+(#.*)")

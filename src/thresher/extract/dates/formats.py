@@ -63,8 +63,8 @@ def read_formatted(text: str, format: str, locale: str | None) -> tuple[datetime
 @lru_cache(maxsize=256)
 def _compile(format: str, locale: str | None) -> re.Pattern[str]:
     words = date_vocabulary(locale)
-    known = _DIGITS | {"b": words.month, "a": words.weekday, "p": words.half_day}
-    known |= {"z": f"z|{OFFSET}", "Z": ZONE_NAME}
+    known = _DIGITS | {"b": words.months.pattern, "a": words.weekdays.pattern}
+    known |= {"p": words.half_days.pattern, "z": f"z|{OFFSET}", "Z": ZONE_NAME}
     format = re.sub(r"%.", lambda m: _SHORTHANDS.get(m[0], m[0]), format.strip())
     pattern, seen = "", set()
     for directive, literal in re.findall(r"%-?(.?)|([^%\s]+|\s+)", format):

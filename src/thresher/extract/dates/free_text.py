@@ -1,7 +1,6 @@
 """Parse dates written for people. Each part is cut from the text in turn, and little may remain."""
 
 import re
-from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import lru_cache
 
@@ -30,44 +29,40 @@ _OTHER_CALENDAR = "the year seems to be of another calendar; if it is not, set `
 _AMBIGUOUS = "the date is ambiguous: the order of its parts is unknown; set `locale` or `format`"
 
 
-@dataclass(frozen=True)
 class _Patterns:
-    clock: re.Pattern[str]
-    name: re.Pattern[str]
-    named_day: re.Pattern[str]
-    named_hour: re.Pattern[str]
+    """The regexes for a time of day, and for the names in one vocabulary."""
 
-
-@lru_cache(maxsize=256)
-def _patterns(locale: str | None) -> _Patterns:
-    words = date_vocabulary(locale)
-    half = rf"(?:{words.half_day}){_END}"
-    return _Patterns(
-        clock=re.compile(
-            rf"(?:{_START}(?P<early>{words.half_day})\.? ?)?(?<![\d:+])(?P<hour>\d\d?)"
+    def __init__(self, words: DateVocabulary) -> None:
+        half = rf"(?:{words.half_days.pattern}){_END}"
+        self.clock = re.compile(
+            rf"(?:{_START}(?P<early>{words.half_days.pattern})\.? ?)?(?<![\d:+])(?P<hour>\d\d?)"
             rf"(?:(?:[:h]| h |\.(?=\d\d ?(?:{half}|uhr)))(?P<minute>\d\d)"
             rf"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?![\d:])|(?= ?(?:{half}|uhr)))"
             rf"(?: ?(?P<late>{half})\.?)?"
             # In "10:00-12:00" the second time is no offset: a bare one follows seconds or a space.
             rf"(?: ?(?(second)|(?!-\d\d(?!\d\d)))(?P<offset>{OFFSET})(?: \([a-z ]+\))?"
             rf"|(?: uhr)? ?\(?(?P<zone>{ZONE_NAME}){_END})?"
-        ),
-        name=re.compile(rf"{_START}(?:{words.month}|{words.weekday}){_END}(?:(?<=\D)|(?!\d))"),
-        named_day=re.compile(rf"{_START}(?:{words.named_day}){_END}"),
-        named_hour=re.compile(rf"(?:(?<![\d:])12(?::00)? ?)?{_START}(?P<word>{words.hour}){_END}"),
-    )
+        )
+        names = f"{words.months.pattern}|{words.weekdays.pattern}"
+        self.name = re.compile(rf"{_START}(?:{names}){_END}(?:(?<=\D)|(?!\d))")
+        self.named_day = re.compile(rf"{_START}(?:{words.named_days.pattern}){_END}")
+        hour = rf"{_START}(?P<word>{words.hours.pattern}){_END}"
+        self.named_hour = re.compile(rf"(?:(?<![\d:])12(?::00)? ?)?{hour}")
+
+
+_patterns = lru_cache(maxsize=256)(_Patterns)
 
 
 def read_free_text(
     text: str, locale: str | None, today: date
 ) -> tuple[date, time | None, str | None]:
     """Return the day in folded text, with its time and that time's zone where they are given."""
-    words, patterns = date_vocabulary(locale), _patterns(locale)
+    patterns = _patterns(words := date_vocabulary(locale))
     text = _CJK_DATE.sub(r" \1-\2-\3 ", text)
     text = _CJK_TIME.sub(lambda m: f"{m[1]}:{m[2]:0>2}:{m[3] or 0:0>2}", text)
     if numeric := _NUMERIC.search(text):
         text = _cut(text, numeric)
-    text = _with_hour_in_digits(text, words, patterns)
+    text = _with_hour_in_digits(text, words)
     clock = patterns.clock.search(text)
     if clock:
         text = _cut(text, clock)
@@ -82,7 +77,7 @@ def read_free_text(
             raise Unreadable("the word means more than one day; select an exact date")
         day = today + timedelta(days=min(shifts))
     else:
-        day = _read_day(text, numeric, words, patterns, today)
+        day = _read_day(text, numeric, words, today)
     if clock is None:
         return day, None, None
     return day, _read_clock(clock, words), clock["offset"] or clock["zone"]
@@ -92,8 +87,9 @@ def _cut(text: str, match: re.Match[str]) -> str:
     return text[: match.start()] + _CUT + text[match.end() :]
 
 
-def _with_hour_in_digits(text: str, words: DateVocabulary, patterns: _Patterns) -> str:
+def _with_hour_in_digits(text: str, words: DateVocabulary) -> str:
     """Replace "noon" or "midnight" with digits. Midnight starts its day, as in Django's dates."""
+    patterns = _patterns(words)
     named = patterns.named_hour.search(text)
     if named is None or patterns.clock.search(_cut(text, named)):
         return text  # beside a time, the word is only a part of the day
@@ -114,15 +110,9 @@ def _check_leftovers(text: str, words: DateVocabulary) -> None:
         raise Unreadable(_UNKNOWN)
 
 
-def _read_day(
-    text: str,
-    numeric: re.Match[str] | None,
-    words: DateVocabulary,
-    patterns: _Patterns,
-    today: date,
-) -> date:
-    names = [squeeze(name) for name in patterns.name.findall(text)]
-    text = patterns.name.sub(_CUT, text)
+def _read_day(text: str, numeric: re.Match[str] | None, words: DateVocabulary, today: date) -> date:
+    names = [squeeze(name) for name in _patterns(words).name.findall(text)]
+    text = _patterns(words).name.sub(_CUT, text)
     numbers = _DAY_OR_YEAR.findall(text)
     # Words before the date are a label. A word within or after it may be a zone or an era.
     _check_leftovers(_DAY_OR_YEAR.sub(_CUT, text).partition(_CUT)[2], words)

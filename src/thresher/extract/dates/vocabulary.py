@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import product
 from typing import TYPE_CHECKING
 
 from thresher.extract.locales import load_locale
@@ -24,6 +24,10 @@ _ENGLISH_UNITS = {
     "month": "mos",
     "year": "yrs",
 }
+# Babel lacks the words that join a date to its time, and those that follow an hour.
+_FILLERS = {"at", "on", "of", "the", "um", "uhr", "den", "à", "le", "a", "las", "la"}
+_FILLERS |= {"às", "alle", "ore", "om", "uur", "kl", "klo", "o", "godz", "v", "в", "года"}
+_NAME_FORMS = list(product(("format", "stand-alone"), ("wide", "abbreviated")))
 _FORMS = str.maketrans("−–‐‑’،", "----',", "\u200b\u200e\u200f\u061c\u202a\u202b\u202c\ufeff")
 
 
@@ -40,91 +44,69 @@ def squeeze(text: str) -> str:
     return text.replace(".", "").replace(" ", "")
 
 
-def _any_of(words: Iterable[str]) -> str:
-    """Return a regex for these folded words, longest first, with their dots optional."""
-    ordered = sorted({word.rstrip(".") for word in words} - {""}, key=lambda w: (-len(w), w))
-    return "|".join(re.escape(w).replace(r"\.", r"\.?").replace(r"\ ", " ?") for w in ordered)
+class _Names(defaultdict[str, set[int]]):
+    """The numbers that each name may mean, by its look-up key. Some have two meanings.
+
+    `pattern` is a regex for the folded names, longest first, with their dots and spaces optional.
+    """
+
+    def __init__(self, names: Iterable[tuple[str, int]]) -> None:
+        super().__init__(set)
+        usable = [(fold(name), n) for name, n in names if not squeeze(name).isdigit()]
+        for name, number in usable:
+            self[squeeze(name)].add(number)
+        words = {name.rstrip(".") for name, _ in usable} - {""}
+        ordered = "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
+        self.pattern = ordered.replace(r"\.", r"\.?").replace(r"\ ", " ?")
 
 
-@dataclass
 class DateVocabulary:
-    """One locale's words for dates, folded. Each maps to a set, as it may have two meanings."""
+    """The words for dates in English and in the named locale, folded."""
 
     order: str | None = None  # "dmy", "mdy" or "ymd"
     territory: str | None = None
     # The year "69" may then be the Buddhist 2569, and "04" the Persian 1404.
-    other_calendar: bool = False
-    months: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    weekdays: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    half_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # 0 or 12
-    hours: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # "noon"
-    shifts: dict[str, set[Shift]] = field(default_factory=lambda: defaultdict(set))  # "{0}hago"
-    named_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    fillers: set[str] = field(default_factory=set)
-    # Regexes for the names as written.
-    month: str = ""
-    weekday: str = ""
-    half_day: str = ""
-    named_day: str = ""
-    hour: str = ""
+    other_calendar = False
 
+    def __init__(self, name: str | None) -> None:
+        locales = [load_locale("en")]
+        if name:
+            locales.append(locale := load_locale(name))
+            self.territory = locale.territory
+            self.other_calendar = locale.language in ("th", "fa", "ps") or locale.territory == "SA"
+            pattern = re.sub(r"'[^']*'", "", locale.date_formats["short"].pattern).lower()
+            self.order = "".join(sorted("dmy", key=pattern.find))
 
-@lru_cache(maxsize=256)
-def date_vocabulary(name: str | None) -> DateVocabulary:
-    """Return the words for dates in English and in the named locale."""
-    words = DateVocabulary()
-    locales = [load_locale("en")]
-    if name:
-        locales.append(locale := load_locale(name))
-        words.territory = locale.territory
-        words.other_calendar = locale.language in ("th", "fa", "ps") or locale.territory == "SA"
-        pattern = re.sub(r"'[^']*'", "", locale.date_formats["short"].pattern).lower()
-        words.order = "".join(sorted("dmy", key=pattern.find))
-
-    months = [("sept", 9)]
-    weekdays = [("tues", 1), ("weds", 2), ("thur", 3), ("thurs", 3)]
-    half_days = [("a.m.", 0), ("p.m.", 12)]
-    named_days: list[tuple[str, int]] = []
-    hours = [("midday", 12)]
-    for locale in locales:
-        for context in ("format", "stand-alone"):
-            for width in ("wide", "abbreviated"):
+        self.shifts: defaultdict[str, set[Shift]] = defaultdict(set)  # by keys like "{0}hago"
+        self.shifts["justnow"].add(("second", 0))
+        for unit, short in _ENGLISH_UNITS.items():
+            self.shifts[f"{{0}}{short}ago"].add((unit, -1))
+        self.fillers = set(_FILLERS)
+        months = [("sept", 9)]
+        weekdays = [("tues", 1), ("weds", 2), ("thur", 3), ("thurs", 3)]
+        half_days = [("a.m.", 0), ("p.m.", 12)]
+        named_days: list[tuple[str, int]] = []
+        hours = [("midday", 12)]
+        for locale in locales:
+            for context, width in _NAME_FORMS:
                 months += [(word, n) for n, word in locale.months[context][width].items()]
                 weekdays += [(word, n) for n, word in locale.days[context][width].items()]
-        periods = locale.day_periods["format"]["abbreviated"]
-        half_days += [(periods[key], n) for key, n in (("am", 0), ("pm", 12)) if key in periods]
-        hours += _named_hours(locale)
-        named_days += _add_relative(words, locale)
-        _add_fillers(words, locale)
-    words.month = _index(words.months, months)
-    words.weekday = _index(words.weekdays, weekdays)
-    words.half_day = _index(words.half_days, half_days)
-    words.named_day = _index(words.named_days, named_days)
-    words.hour = _index(words.hours, hours)
-
-    words.shifts["justnow"].add(("second", 0))
-    for unit, short in _ENGLISH_UNITS.items():
-        words.shifts[f"{{0}}{short}ago"].add((unit, -1))
-    # Babel lacks the words that join a date to its time, and those that follow an hour.
-    words.fillers |= {"at", "on", "of", "the", "um", "uhr", "den", "à", "le", "a", "las", "la"}
-    words.fillers |= {"às", "alle", "ore", "om", "uur", "kl", "klo", "o", "godz", "v", "в", "года"}
-    return words
+            periods = locale.day_periods["format"]["abbreviated"]
+            half_days += [(periods[key], n) for key, n in (("am", 0), ("pm", 12)) if key in periods]
+            hours += _named_hours(locale)
+            named_days += _add_relative(self, locale)
+            _add_fillers(self, locale)
+        self.months, self.weekdays = _Names(months), _Names(weekdays)
+        self.half_days, self.hours = _Names(half_days), _Names(hours)
+        self.named_days = _Names(named_days)
 
 
-def _index(meanings: dict[str, set[int]], names: list[tuple[str, int]]) -> str:
-    usable = [(fold(name), n) for name, n in names if not squeeze(name).isdigit()]
-    for name, number in usable:
-        meanings[squeeze(name)].add(number)
-    return _any_of(name for name, _ in usable)
+date_vocabulary = lru_cache(maxsize=256)(DateVocabulary)
 
 
 def _named_hours(locale: "Locale") -> list[tuple[str, int]]:
     """Return the locale's words for noon and midnight, unless they also mean a.m. or p.m."""
-    tables = [
-        locale.day_periods[context][width]
-        for context in ("format", "stand-alone")
-        for width in ("wide", "abbreviated")
-    ]
+    tables = [locale.day_periods[context][width] for context, width in _NAME_FORMS]
     halves = {table.get(key) for table in tables for key in ("am", "pm")}
     named = [
         (table.get(key), hour) for table in tables for key, hour in (("noon", 12), ("midnight", 0))

@@ -30,6 +30,7 @@ _AUTHOR = ("dc:creator", "author", "atom:author", "dc:author", "itunes:author")
 # RSS does not say whether a title is HTML, and "Vec<T>" is not.
 _LOOKS_LIKE_HTML = re.compile(r"</\w+>|<(br|img|p)\b[^<>]*>|&#?\w+;", re.IGNORECASE)
 _WEB = re.compile(r"https?://\S+", re.IGNORECASE)
+_ADDRESS_AND_NAME = re.compile(r"^[^\s@]+@\S+ \((.+)\)$")  # RSS writes "jo@example.org (Jo)"
 _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
 
 
@@ -126,11 +127,8 @@ def _from_json(text: str, document: Document) -> list[dict[str, Any]]:
 
 def _json_entry(item: dict[str, Any], feed: Any, document: Document) -> dict[str, Any]:
     name = _json_string(item, "id")
-    pages = (
-        _json_string(item, "url"),
-        _json_string(item, "external_url"),
-        name if urls.is_web(name) else "",
-    )
+    pages = [_json_string(item, "url"), _json_string(item, "external_url")]
+    pages += [name] if urls.is_web(name) else []
     files = (_json_string(attachment, "url") for attachment in _json_list(item, "attachments"))
     plain = html.escape(_json_string(item, "content_text"), quote=False)
     return {
@@ -220,13 +218,7 @@ def _xml_author(tag: Tag) -> str:
             _child_text(person, "name", "atom:name", "email") or person.text
             for person in tag.all(name)
         )
-        # RSS writes "jo@example.org (Jo)".
-        names = [
-            re.sub(r"^[^\s@]+@\S+ \((.+)\)$", r"\1", collapse(person))
-            for person in people
-            if person
-        ]
-        if names:
+        if names := [_ADDRESS_AND_NAME.sub(r"\1", collapse(text)) for text in people if text]:
             return ", ".join(dict.fromkeys(names))
     return ""
 

@@ -25,7 +25,7 @@ _AMOUNT = re.compile(
 )
 # Beside a reduced price, these too name the price that it was reduced from.
 _USUAL = re.compile(r"\b(regular|list|normal|standard|usual|retail|full|base|last|prior|open)\b")
-_NOW = {"now", "jetzt", "ahora"}  # of the price itself they say so, but not of a button
+_NOW = {"now", "jetzt", "ahora"}  # "Now £9" is a sale price, but "Buy now" beside one is no sign
 _SAVING = re.compile(r"\b(sav(e|ings?)|sparen|ersparnis|économi\w+|ahorr\w+|risparmi\w*)\b")
 _RESTRICTED = re.compile(
     r"\b(member|club|loyal|code\b|código|coupon|voucher|subscri|mitglied|adhérent|socio|leden)"

@@ -1,7 +1,7 @@
 """Lay HTML tables out as grids, as a browser would."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from thresher.extract.markup import Element, Markup
 from thresher.extract.tables.grid import Cell, Line, check_size
@@ -23,34 +23,29 @@ def html_tables(
     for match in page.select(page.root, selector):
         part_of = match.closest("table") if match.matches("table, thead, tbody, tr") else None
         tables |= dict.fromkeys(page.select(match, "table") if part_of is None else [part_of])
+    for table, lines in _grids(page, tables):
+        if lines is not None:
+            yield lines
+        elif not any(held in tables for held in table.select("table")):
+            inner = [grid for _, grid in _grids(page, table.select("table")) if grid is not None]
+            yield from list(filter(fits, inner)) or inner[:1]
+
+
+def _grids(page: Markup, tables: Iterable[Element]) -> Iterator[tuple[Element, list[Line] | None]]:
+    """Yield each table with its grid, or with None if it only lays the page out."""
     read: set[Element] = set()
     size = 0
     for table in tables:
-        if any(outer in read for outer in table.ancestors):
+        if not read.isdisjoint(table.ancestors):
             continue  # it is the content of a cell
-        groups = _row_groups(table)
-        if _is_layout(table, groups):
-            if not any(held in tables for held in table.select("table")):
-                inner = list(_inner_tables(page, table))
-                yield from list(filter(fits, inner)) or inner[:1]
+        if _is_layout(table, groups := _row_groups(table)):
+            yield table, None
             continue
         read.add(table)
         lines = _lines(page, groups)
         size += sum(len(line.cells) for line in lines)
         check_size(size)
-        yield lines
-
-
-def _inner_tables(page: Markup, wrapper: Element) -> Iterator[list[Line]]:
-    read: set[Element] = set()
-    size = 0
-    for table in wrapper.select("table"):
-        if read.isdisjoint(table.ancestors) and not _is_layout(table, groups := _row_groups(table)):
-            read.add(table)
-            lines = _lines(page, groups)
-            size += sum(len(line.cells) for line in lines)
-            check_size(size)
-            yield lines
+        yield table, lines
 
 
 def _children(parent: Element, *tags: str) -> list[Element]:

@@ -42,7 +42,7 @@ class _Columns:
     """The columns of one table, by the names that its header rows give them."""
 
     def __init__(self, head: list[Line]) -> None:
-        self.width = max(len(line.cells) for line in head)
+        self.width = width_of(head)
         self.labels: list[str] = []
         self._by_full_name: dict[str, set[int]] = {}
         self._by_suffix: dict[str, set[int]] = {}
@@ -127,9 +127,8 @@ def is_spreadsheet(document: Document) -> bool:
         return False
     delimiter = detect_delimiter(start.replace("\r\n", "\n").replace("\r", "\n"))
     lines = [line for line in start.splitlines() if line.strip()]
-    return delimiter is not None and sum(delimiter in line for line in lines) > max(
-        1, len(lines) / 2
-    )
+    delimited = sum(delimiter in line for line in lines) if delimiter else 0
+    return delimited > max(1, len(lines) / 2)
 
 
 def read_table(document: Document, table: str) -> list[TableRow]:
@@ -150,12 +149,8 @@ def read_table(document: Document, table: str) -> list[TableRow]:
     for lines in html_tables(document.markup, table, fits):
         head, body = split_head(lines)
         # A header that stays put while the rows scroll is a table of its own.
-        if (
-            waiting
-            and head
-            and not is_marked_as_header(head[0])
-            and width_of(waiting) == width_of(head)
-        ):
+        is_headless = head and not is_marked_as_header(head[0])
+        if waiting and is_headless and width_of(waiting) == width_of(head):
             head, body = waiting, lines
         waiting = head if head and not body and is_marked_as_header(head[0]) else []
         rows += _data_rows(head, body)

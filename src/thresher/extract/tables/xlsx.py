@@ -55,9 +55,7 @@ def read_sheets(
             if len(chosen) > 1 and fits:
                 chosen = [sheet for sheet in chosen if fits(read(sheet, _HEAD_ROWS))] or chosen[:1]
             elif len(chosen) > 1:
-                chosen = [
-                    max(chosen, key=lambda sheet: _count_filled_cells(read(sheet, _HEAD_ROWS)))
-                ]
+                chosen = [max(chosen, key=lambda sheet: _count_filled(read(sheet, _HEAD_ROWS)))]
             tables: list[list[Line]] = []
             for sheet in chosen:
                 tables.append(read(sheet))
@@ -70,7 +68,7 @@ def read_sheets(
     return tables
 
 
-def _count_filled_cells(lines: list[Line]) -> int:
+def _count_filled(lines: list[Line]) -> int:
     return sum(len(line.filled) for line in lines if len(line.filled) > 1)
 
 

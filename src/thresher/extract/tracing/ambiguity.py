@@ -80,9 +80,8 @@ class AmbiguityChecker:
         for number, record, fields in _field_groups(source, kind):
             own = {name: fields[name] for name in fields if (kind, number, name) in wanted}
             if traced := build_tracers(own, source):
-                self._field_groups.append(
-                    (RecordReader(record, source) if record else None, traced)
-                )
+                reader = RecordReader(record, source) if record else None
+                self._field_groups.append((reader, traced))
         self._checked: Counter[str] = Counter()
         self._ambiguous: Counter[str] = Counter()
         self._examples: dict[str, tuple[str, str, str]] = {}

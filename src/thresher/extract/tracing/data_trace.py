@@ -1,7 +1,7 @@
 """Trace a value that was read from JSON, a spreadsheet or a page's structured data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -62,7 +62,7 @@ class DataTrace(Trace):
         return earlier.text in self.other_values and not earlier.other_values
 
     @lazy_property
-    def sale_marks(self) -> list[str]:
+    def sale_marks(self) -> Sequence[str]:
         said = (_words(path) for path, text in self._values.items() if text not in ("false", "0"))
         return sorted(
             word for words in said for word in price_labels.sale_words(words) if self.is_number
@@ -105,9 +105,7 @@ class DataTrace(Trace):
     def _values(self) -> dict[Path, str]:
         """The row's values, by where they are in it."""
         document, row = self.scope
-        if isinstance(row, TableRow):
-            return {(header,): as_text(value) for header, value in row.cells()}
-        is_data = not isinstance(row, Node) and (row is not None or document.holds_json)
+        is_data = not isinstance(row, Node | TableRow) and (row is not None or document.holds_json)
         if self.finder.places or not is_data:
             return {(key,): text for key, text in self._neighbours.items()}
         with suppress(BadPage):
@@ -116,8 +114,8 @@ class DataTrace(Trace):
 
     @lazy_property
     def _path(self) -> list[str]:
-        way = self.finder
-        return [self.label] if self.label else (way.json_ or way.jsonld or "").split(".")
+        path = self.finder.json_ or self.finder.jsonld or ""
+        return [self.label] if self.label else path.split(".")
 
     @lazy_property
     def _neighbours(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Trace a value that was read from an HTML or XML element."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import Any
 
@@ -65,9 +65,8 @@ class ElementTrace(Trace):
         marks = (self._marker(part, price_labels.says_old) for part in (self._element, *read))
         before = re.match(r"\D*", self.text.lower()) if self.is_number else None
         words = [self.label.lower(), *([before[0], self._preceding_words] if before else ())]
-        return next(filter(None, marks), "") or next(
-            filter(price_labels.says_old, words), ""
-        ).strip(": ")
+        said = filter(price_labels.says_old, words)
+        return next(filter(None, marks), "") or next(said, "").strip(": ")
 
     @lazy_property
     def other_values(self) -> tuple[Any, ...]:
@@ -85,7 +84,7 @@ class ElementTrace(Trace):
         return tuple({repr(value): value for value in others}.values())
 
     @lazy_property
-    def sale_marks(self) -> list[str]:
+    def sale_marks(self) -> Sequence[str]:
         if self._element is None or not self.is_number:
             return []
         near = self._neighbourhood(levels=2)
@@ -104,10 +103,8 @@ class ElementTrace(Trace):
             return False
         marks = self._marker(self._element, price_labels.says_sale)
         words = f"{marks} {self._preceding_words} {self.label.lower()} {self.text.lower()}"
-        is_inserted = self._element.closest("ins") is not None
-        return (is_inserted or price_labels.says_sale(words)) and not price_labels.says_saving(
-            words
-        )
+        is_marked = self._element.closest("ins") is not None or price_labels.says_sale(words)
+        return is_marked and not price_labels.says_saving(words)
 
     @lazy_property
     def has_another_amount(self) -> bool:
@@ -158,14 +155,10 @@ class ElementTrace(Trace):
         if not isinstance(earlier, ElementTrace) or not earlier.text:
             return []
         is_in_place = self._element and self._path == earlier._path
-        found = list(
-            self._elements_showing(
-                earlier.text, self._neighbourhood() if is_in_place else self._row
-            )
-        )
-        before = earlier._elements_showing(
-            earlier.text, earlier._neighbourhood() if is_in_place else earlier._row
-        )
+        here = self._neighbourhood() if is_in_place else self._row
+        there = earlier._neighbourhood() if is_in_place else earlier._row
+        found = list(self._elements_showing(earlier.text, here))
+        before = earlier._elements_showing(earlier.text, there)
         if not found or len(found) <= len(list(before)):
             return []
         # A list of versions or dates grows at the top, and its old first item comes second.
@@ -214,9 +207,9 @@ class ElementTrace(Trace):
     def _is_in_value(self, part: Element) -> bool:
         """Return True if this part went into the value, which a `regex` may have cut."""
         shown, value = self._markup.text(part), as_text(self.value or "")
-        return (
-            _digits(shown) == _digits(value) if self.is_number else bool(shown) and shown in value
-        )
+        if self.is_number:
+            return _digits(shown) == _digits(value)
+        return bool(shown) and shown in value
 
     def _marker(self, element: Element, says: Callable[[str], bool]) -> str:
         """Return what marks the element, or a wrapper with little else in it, as such a value."""
@@ -230,9 +223,8 @@ class ElementTrace(Trace):
     def _is_former(self, element: Element) -> bool:
         words = f"{caption_of(element, self._row).lower()} {price_labels.preceding_words(element)}"
         words += f" {element.text[:_SHORT_TEXT].lower()}" if self.is_number else ""
-        return bool(self._marker(element, price_labels.says_usual)) or price_labels.says_usual(
-            words
-        )
+        says_usual = price_labels.says_usual
+        return bool(self._marker(element, says_usual)) or says_usual(words)
 
     @lazy_property
     def _path(self) -> tuple[str, ...]:
@@ -269,17 +261,14 @@ class ElementTrace(Trace):
             inner = [part for part in children(node) if wanted in _squeezed(part.text)]
             waiting += (part for part in inner if part.tag not in ("script", "style", "head"))
             pieces = [node, *(piece for piece in node.children if not isinstance(piece, Element))]
-            if inner or not any(shows(piece.text) for piece in pieces):
+            if inner or not isinstance(node, Element) or not any(shows(p.text) for p in pieces):
                 continue
             # A passage that is added to keeps its earlier paragraph.
             may_hold_it = shows(self.text) or len(text) > _LONG_TEXT
             is_own = may_hold_it and self._element in (node, *node.ancestors)
-            is_elsewhere = isinstance(node, Element) and not self.aside and self._is_aside(node)
-            if isinstance(node, Element) and not (is_own or is_elsewhere):
+            is_elsewhere = not self.aside and adverts.enclosing_aside(node, self._row)
+            if not (is_own or is_elsewhere):
                 yield node
-
-    def _is_aside(self, element: Element) -> bool:
-        return bool(adverts.enclosing_aside(element, self._row))
 
     def _route_to(self, holder: Element) -> tuple[int, list[tuple[int, int]]] | None:
         """Return the route from the value: levels up, then each child's index and count."""

@@ -1,6 +1,7 @@
 """Describe how one value was found, in terms that are the same for markup and for data."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -48,6 +49,25 @@ class FoundValue(NamedTuple):
 class Trace:
     """What surrounds one value in its page. An aspect that the page does not have is empty."""
 
+    box: str = ""
+    """The class name of the element that the value stands in."""
+    aside: str = ""
+    """The name of a box around the value that is about other things."""
+    former_marker: str = ""
+    """The word, name or style that marks the value as an earlier one."""
+    other_values: tuple[Any, ...] = ()
+    """The other values that the selector finds, where they are shown as plainly."""
+    sale_marks: Sequence[str] = ()
+    """The signs of a sale beside the value. Some templates have a few even with no sale."""
+    is_a_sale_price: bool = False
+    """True if the value is itself marked as the reduced price."""
+    has_another_amount: bool = False
+    """True if an amount that is not marked as a former one stands beside the value."""
+    nearby_text: str = ""
+    """The short texts next to the value, in which its unit may be."""
+    row_source: str = ""
+    """The value's row, as markup or JSON."""
+
     def __init__(self, found: FoundValue) -> None:
         self.name, self.field, self.finder, self.scope, self.value, self.text = found
 
@@ -57,49 +77,9 @@ class Trace:
         return self.finder.column or ""
 
     @lazy_property
-    def box(self) -> str:
-        """The class name of the element that the value stands in."""
-        return ""
-
-    @lazy_property
-    def aside(self) -> str:
-        """The name of a box around the value that is about other things."""
-        return ""
-
-    @lazy_property
-    def former_marker(self) -> str:
-        """The word, name or style that marks the value as an earlier one."""
-        return ""
-
-    @lazy_property
-    def other_values(self) -> tuple[Any, ...]:
-        """The other values that the selector finds, where they are shown as plainly."""
-        return ()
-
-    @lazy_property
     def is_in_an_advert(self) -> bool:
         """True if the value's row is marked as an advert."""
         return isinstance(row := self.scope.row_node, Element) and adverts.is_in_an_advert(row)
-
-    @lazy_property
-    def sale_marks(self) -> list[str]:
-        """The signs of a sale beside the value. Some templates have a few even with no sale."""
-        return []
-
-    @lazy_property
-    def is_a_sale_price(self) -> bool:
-        """True if the value is itself marked as the reduced price."""
-        return False
-
-    @lazy_property
-    def has_another_amount(self) -> bool:
-        """True if an amount that is not marked as a former one stands beside the value."""
-        return False
-
-    @lazy_property
-    def nearby_text(self) -> str:
-        """The short texts next to the value, in which its unit may be."""
-        return ""
 
     @property
     def is_number(self) -> bool:
@@ -128,9 +108,8 @@ class Trace:
         """The words around a figure, as in "# per month", but for its currency."""
         if not (self.field.type == "decimal" or self.currency or self.unit):
             return ""
-        text = (
-            self.nearby_text if self.text in self.nearby_text else f"{self.text} {self.nearby_text}"
-        )
+        nearby = self.nearby_text
+        text = nearby if self.text in nearby else f"{self.text} {nearby}"
         before, _, after = text.partition(self.text)
         own = re.sub(r"\d(?:[\d\s.,']*\d)?", "#", self.text, count=1)
         words = _WORDING.findall(f"{before} {own} {after}".lower())
@@ -153,11 +132,6 @@ class Trace:
         tag = (root and root.attr("lang")) or document.response.header("content-language") or ""
         declared = self._declared(_DECLARED_LANGUAGE) if document.holds_json else ""
         return declared or "".join(words_in(tag)[:1])
-
-    @lazy_property
-    def row_source(self) -> str:
-        """The value's row, as markup or JSON."""
-        return ""
 
     def _declared(self, pattern: re.Pattern[str]) -> str:
         """Return the value of a key in its row, or else in its page."""

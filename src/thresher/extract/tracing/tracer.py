@@ -66,19 +66,13 @@ class Tracer:
         self._name, self._field = name, field
         reader = FieldsReader({name: field.model_copy(update={"required": False})}, source)
         self.value = partial(_stored_value, reader, name)
-        self._fallbacks = [
-            _Fallback(fallback, field, source)
-            for fallback in field.with_fallbacks()
-            if not fallback.first
-        ]
+        finders = (finder for finder in field.with_fallbacks() if not finder.first)
+        self._fallbacks = [_Fallback(finder, field, source) for finder in finders]
 
     def trace(self, scope: SearchScope) -> Trace:
         """Trace the first of the field's fallbacks that finds something, or else the first."""
-        finding = (
-            fallback
-            for fallback in self._fallbacks
-            if self._fallbacks[1:] and any(_take(fallback.find, scope))
-        )
+        choices = self._fallbacks if self._fallbacks[1:] else []  # a lone one needs no search
+        finding = (fallback for fallback in choices if any(_take(fallback.find, scope)))
         fallback, value = next(finding, self._fallbacks[0]), self.value(scope)
         document, found = scope.document, _take(fallback.find_uncut, scope, 1)
         text = "" if found[:1] in ([], [None]) else as_text(found[0])

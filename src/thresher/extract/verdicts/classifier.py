@@ -9,7 +9,7 @@ from thresher.extract.json_replies import admits_failure
 from thresher.extract.jsondata import as_text
 from thresher.extract.markup import collapse
 from thresher.extract.verdicts.error_replies import ErrorReplies
-from thresher.extract.verdicts.notice_pages import TITLE_PARTS, NoticePages
+from thresher.extract.verdicts.notice_pages import NoticePages
 from thresher.extract.verdicts.notice_phrases import Topic
 from thresher.model.capture import NOTE
 from thresher.model.errors import Unreadable
@@ -62,9 +62,8 @@ class PageClassifier:
 
     def __init__(self, kind: PageKind) -> None:
         self._kind, self._responses = kind, kind.responses
-        self._has_loaded = (
-            _compile_sign(Sign.model_validate({"css": kind.wait_for})) if kind.wait_for else None
-        )
+        wait_for = Sign.model_validate({"css": kind.wait_for}) if kind.wait_for else None
+        self._has_loaded = _compile_sign(wait_for) if wait_for else None
         self._blocked = _compile_signs(kind.blocked_if or ())
         self._gone = _compile_signs(kind.gone_if or ())
         self._errors = [
@@ -87,32 +86,22 @@ class PageClassifier:
         for shows, find in self._errors:
             if shows(document):
                 said = as_text(next(iter(find(SearchScope(document))), ""))[:1000]
-                letter = DeadLetter(
-                    "fetch", "the page shows its `error_if` sign", value=storable(said)
-                )
-                return Extraction("error", dead=(letter,))
+                reason, said = "the page shows its `error_if` sign", storable(said)
+                return Extraction("error", dead=(DeadLetter("fetch", reason, value=said),))
         # What a page past the end of a list says is weighed with the list.
-        is_one_thing = self._is_about_one_thing and bool(
-            document.context.join or not self._kind.paginate
-        )
+        is_paged = self._kind.paginate and not document.context.join
+        is_one_thing = self._is_about_one_thing and not is_paged
         is_checked = is_one_thing and self._kind.error_if is not None and document.holds_json
         if is_checked and self._replies.is_error(document) and not self.is_empty(document):
             raise BadPage(_ERROR_REPLY, storable(document.text[:200]))
         if document.format != "html" or self.is_empty(document):
             return None
-        headings = _headings(document)
-        sign = (
-            None
-            if self._kind.blocked_if is None
-            else _matching_heading(_CHALLENGE, headings, document)
-        )
+        sign = self._challenge_heading(document)
         if sign and not (is_one_thing and self._notices.is_about(sign, document)):
             return _blocked("this looks like a challenge page", sign)
         if is_one_thing:
             return self._check_notice(document)
-        if self._kind.gone_if is not None and (
-            sign := _matching_heading(_NOT_FOUND, headings, document)
-        ):
+        if self._kind.gone_if is not None and (sign := _matching_heading(_NOT_FOUND, document)):
             raise _notice_error(Topic.NOT_FOUND, sign)
         return self._check_rendered(document)
 
@@ -133,17 +122,17 @@ class PageClassifier:
             return True
         if document.format == "binary":
             return False
-        is_checked = self._kind.blocked_if is not None and document.format == "html"
-        sign = _matching_heading(_CHALLENGE, _headings(document), document) if is_checked else None
-        return self._blocked(document) or bool(sign)
+        return self._blocked(document) or bool(self._challenge_heading(document))
+
+    def _challenge_heading(self, document: Document) -> str | None:
+        return None if self._kind.blocked_if is None else _matching_heading(_CHALLENGE, document)
 
     def _check_rendered(self, document: Document) -> Extraction | None:
         """Return the verdict "unrendered" if the page lacks its `wait_for` or a `response`."""
+        unloaded = (pattern for pattern in self._responses if not document.responses(pattern))
         if self._has_loaded and not self._has_loaded(document):
             lack, value = "the page lacks its `wait_for`", self._kind.wait_for
-        elif value := next(
-            (pattern for pattern in self._responses if not document.responses(pattern)), None
-        ):
+        elif value := next(unloaded, None):
             lack = "the page got no such `response`"
         else:
             return None
@@ -159,11 +148,7 @@ def asks_to_slow_down(heading: str | None) -> bool:
 
 def rate_limit_heading(document: Document) -> str | None:
     """Return the heading of a page that says "Too many requests", or None."""
-    sign = (
-        _matching_heading(_CHALLENGE, _headings(document), document)
-        if document.format == "html"
-        else None
-    )
+    sign = _matching_heading(_CHALLENGE, document)
     return sign if asks_to_slow_down(sign) else None
 
 
@@ -173,7 +158,7 @@ def site_failure(document: Document) -> str | None:
     Ask only of a page that gave nothing, since a real one may be titled so.
     """
     if document.format == "html":
-        return _matching_heading(_SITE_DOWN, _headings(document), document)
+        return _matching_heading(_SITE_DOWN, document)
     return document.text[:200] if admits_failure(document) else None
 
 
@@ -186,17 +171,9 @@ def _blocked(reason: str, value: str | None) -> Extraction:
     return Extraction("blocked", dead=(DeadLetter("fetch", BLOCKED + reason, value=value),))
 
 
-def _headings(document: Document) -> list[str]:
-    markup = document.markup
-    heading = markup.root.select_one("h1") or (None if markup.title else markup.root)
-    text = markup.text(heading) if heading else ""
-    return [*TITLE_PARTS.split(markup.title[:300]), text[:300]]
-
-
-def _matching_heading(
-    phrases: re.Pattern[str], headings: list[str], document: Document
-) -> str | None:
-    for heading in headings:
+def _matching_heading(phrases: re.Pattern[str], document: Document) -> str | None:
+    """Return the heading of a short web page, or a part of its title, that is such a phrase."""
+    for heading in document.markup.headlines if document.format == "html" else ():
         if phrases.fullmatch(heading.lower().strip(" .…!?)")):
             is_short = len(document.markup.text(document.markup.root)) < _MAX_CHARACTERS
             return heading if is_short else None

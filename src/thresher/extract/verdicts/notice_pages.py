@@ -23,7 +23,6 @@ from thresher.model.errors import Unreadable
 from thresher.source.fields import Finder
 from thresher.source.spec import PageKind
 
-TITLE_PARTS = re.compile(r"\s(?:[|–—·:»•-]|::)\s|｜")
 _BOILERPLATE = (
     "nav, aside, footer, dialog, body > header, #header, #footer, #sidebar, .site-header, .logo,"
     "#logo, .site-title, .modal, [role=banner], [role=navigation], [role=dialog], [hidden],"
@@ -92,29 +91,23 @@ class NoticePages:
     def _may_be_its_name(self, name: str, heading: Element | None, document: Document) -> bool:
         """Return True if the heading or a value has the name, or the heading starts the title."""
         text = _heading_text(heading, document)
-        if (
-            normalized_words(name) in normalized_words(text)
-            or text == TITLE_PARTS.split(document.markup.title[:300])[0]
-        ):
+        words = normalized_words(name)
+        if words in normalized_words(text) or text == document.markup.title_parts[0]:
             return True
-        return normalized_words(name) in map(normalized_words, self._values(document))
+        return words in map(normalized_words, self._values(document))
 
     def _was_asked_for(self, notice: Notice, document: Document) -> bool:
         """Return True for item number 404, or the login page that a crawl of a whole site meets."""
         if notice.text.isdigit():
-            return normalized_words(notice.text) in normalized_words(
-                document.response.url.split("/", 3)[-1]
-            )
+            path = document.response.url.split("/", 3)[-1]
+            return normalized_words(notice.text) in normalized_words(path)
         return notice.topic == Topic.LOGIN and self._walks_the_site and not document.context.join
 
     def _has_name(self, name: str, document: Document) -> bool:
         """Return True if the joining row, or the page's structured data, gives it this name."""
         join = document.context.join
         names = [*(join.row.values() if join else ()), *_declared_names(document)]
-        return any(
-            isinstance(other, str) and normalized_words(other) == normalized_words(name)
-            for other in names
-        )
+        return normalized_words(name) in (normalized_words(n) for n in names if isinstance(n, str))
 
     def _values_in(self, prose: str, name: str, document: Document) -> set[str]:
         """Return what the source's selectors find under the heading, but for more notices."""
@@ -155,7 +148,7 @@ def _heading_text(heading: Element | None, document: Document) -> str:
 
 def _headline_notice(document: Document, heading: Element | None) -> Notice | None:
     markup = document.markup
-    parts = TITLE_PARTS.split(markup.title[:300])
+    parts = markup.title_parts
     text = _heading_text(heading, document)
     # A title's last part is the site's name, unless the heading is the whole title.
     site_name = parts[-1] if text != markup.title and parts[-1] in text else ""

@@ -210,9 +210,8 @@ _VOCABULARY = frozenset(
     for word in text.split()
 )
 _VOCABULARY |= {str(status) for status in range(400, 530)}
-_APOLOGY_STARTS = [
-    phrase.rstrip() for phrase in _split_phrases(_APOLOGIES)
-]  # some are a word's start
+# Some are only a word's start, so the space after them goes.
+_APOLOGY_STARTS = [phrase.rstrip() for phrase in _split_phrases(_APOLOGIES)]
 
 
 def match_notice(text: str, site_name: str = "") -> Notice | None:

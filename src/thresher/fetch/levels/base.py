@@ -83,7 +83,7 @@ class Ask:
     # For a level that `keeps_cookies`: the run's cookies as they now are, and where changes go.
     jar: Callable[[], Sequence[Cookie]] = tuple
     keep_cookies: Callable[[Sequence[Cookie]], None] = lambda changed: None
-    cut_at: int | None = None  # no more of the body is needed than this, as of robots.txt
+    cut_at: int | None = None  # no more of the body is needed than this, as for robots.txt
     encoding: str | None = None  # `fetch.encoding`, for a level that decodes the page itself
 
 

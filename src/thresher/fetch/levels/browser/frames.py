@@ -29,10 +29,10 @@ class Snapshot:
     """A page's HTML at one moment, and what it was then still waiting for."""
 
     html: str = ""
-    pending: str | None = None  # which frame is yet to come
-    missed: str | None = None  # which frame will not
+    pending: str | None = None  # a sentence about a frame that is still loading
+    missed: str | None = None  # a sentence about a frame that could not be read
     parts: dict[Frame, ElementHandle] = field(default_factory=dict)  # with the element of each
-    amount: float = 0  # of what the source reads
+    amount: float = 0  # how much the source's selectors find, to tell whether it has grown
     timers: list[Timer] = field(default_factory=list)
 
 

@@ -165,7 +165,7 @@ class BrowserLevel(Level):
     def _stop_idle_browsers(self) -> None:
         for instance in self._instances:
             if instance is not self._current and instance.open_tabs == 0 and not self._off:
-                instance.open_tabs = -1  # once is enough
+                instance.open_tabs = -1  # so that it is stopped only once
                 self._start(self._end(instance))
 
     async def _end(self, instance: BrowserProcess) -> None:

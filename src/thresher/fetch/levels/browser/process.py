@@ -65,7 +65,7 @@ _PASSED_VARIABLES = """
     FONTCONFIG_PATH LD_LIBRARY_PATH DYLD_*_PATH NIX_LD NIX_LD_LIBRARY_PATH CHROME_DEVEL_SANDBOX
     DBUS_SESSION_BUS_ADDRESS SSL_CERT_FILE SSL_CERT_DIR PLAYWRIGHT_BROWSERS_PATH PW_LANG_NAME
     PW_LANG_NAME_VERSION PW_CLI_DISPLAY_VERSION"""
-_is_ours = ContextVar("is_ours", default=False)
+_is_starting_our_driver = ContextVar("is_starting_our_driver", default=False)
 
 
 def require_browser(spec: Spec) -> None:
@@ -190,11 +190,11 @@ async def _start_driver() -> Playwright:
     from playwright.async_api import async_playwright
 
     _patch_driver_environment()
-    token = _is_ours.set(True)
+    token = _is_starting_our_driver.set(True)
     try:
         return await async_playwright().start()
     finally:
-        _is_ours.reset(token)
+        _is_starting_our_driver.reset(token)
 
 
 @cache
@@ -207,7 +207,9 @@ def _patch_driver_environment() -> None:
 
     names = vars(_transport)
     whole = names["get_driver_env"]
-    names["get_driver_env"] = lambda: filtered_environment(whole()) if _is_ours.get() else whole()
+    names["get_driver_env"] = lambda: (
+        filtered_environment(whole()) if _is_starting_our_driver.get() else whole()
+    )
 
 
 async def _chromium(playwright: Playwright, pin: str) -> Browser:
