@@ -1,11 +1,9 @@
 """Collect web data without losing the failures."""
 
-import re
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-# The one list of public names. Type checkers read it as imports, and the code below as text.
+# Each public name is listed for type checkers and again for Python. A test compares the two.
 if TYPE_CHECKING:
     from thresher.api.archives import export_archive as export_archive
     from thresher.api.archives import import_archive as import_archive
@@ -77,8 +75,41 @@ if TYPE_CHECKING:
     from thresher.source.source import Source as Source
 else:
     # Each is imported on first use, so that `--help` and `parse` need no database or HTTP client.
-    _IMPORTS = re.findall(r"from (\S+) import (\w+) as", Path(__file__).read_text("utf-8"))
-    _MODULE_OF = {name: module for module, name in _IMPORTS}
+    _NAMES_BY_MODULE = {
+        "api.archives": "export_archive import_archive verify_archive",
+        "api.backups": "backup backups prune_backups restore verify_backups",
+        "api.clickhouse": "clickhouse_status remove_clickhouse sync_clickhouse",
+        "api.dead_letters": "dead_letters dismiss retry",
+        "api.decisions": "discard publish quarantine rollback",
+        "api.doctor": "doctor",
+        "api.drafts": "Draft new",
+        "api.history": "changes pages trace trace_record",
+        "api.matches": "accept_matches matches refuse_matches",
+        "api.parsing": "ParsedPage parse",
+        "api.repairs": "repair",
+        "api.reports": "gaps gc quality quality_history snapshot throughput",
+        "api.running": "arun replay run",
+        "api.scheduling": "add enqueue pause resume",
+        "api.search": "search",
+        "api.status": "status",
+        "api.tables": "export export_files records",
+        "api.workers": "cancel",
+        "assist.repair.proposal": "Repair",
+        "fetch.failures": "FetchError",
+        "fetch.levels.base": (
+            "Answer Ask Level LevelOff OverCeiling QuotaSpent Surroundings Throttled"
+        ),
+        "model.errors": "AlreadyRunning SourceError ThresherError UsageError",
+        "model.extraction": "DeadLetter",
+        "model.summary": "Summary",
+        "source.load": "load",
+        "source.source": "Source",
+    }
+    _MODULE_OF = {
+        name: f"thresher.{module}"
+        for module, names in _NAMES_BY_MODULE.items()
+        for name in names.split()
+    }
     __all__ = sorted(_MODULE_OF)
 
     # These are functions. Python would bind the packages of those names here on first import.

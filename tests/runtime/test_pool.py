@@ -1,6 +1,9 @@
 """The pool and the allocator, as `thresher run` uses them."""
 
+import signal
 import threading
+
+import psutil
 
 import thresher
 from thresher.runtime.worker_process import explain_failure
@@ -34,17 +37,32 @@ def test_a_run_that_is_cpu_bound_gets_more_processes_up_to_the_limit(
     assert project.sql("SELECT resource, owner FROM thresher_leases") == [("run 1", None)]
 
 
-def test_a_run_goes_on_when_its_only_assignment_lapses(project, site):
+def test_a_run_goes_on_when_its_only_assignment_is_lost(project, site):
     site.stock(2)
     released = threading.Event()
     site["/p/2"] = lambda _: released.wait(60) and product("S2")
     run = project.start("run", project.source(site))
     wait_until(lambda: "/p/2" in site.paths)
-    lapse = "UPDATE thresher_leases SET lease_until = 0 WHERE resource LIKE 'assignment %'"
-    project.sql(lapse)
+    project.sql("DELETE FROM thresher_leases WHERE resource LIKE 'assignment %'")
     wait_until(lambda: site.paths.count("/p/2") == 2)
     released.set()
     assert (run.wait(60), len(project.prices())) == (0, 2)
+
+
+def test_ctrl_c_ends_a_run_whose_fork_server_is_frozen(project, site):
+    site.stock(1)
+    released = threading.Event()
+    site["/p/1"] = lambda _: released.wait(60) and product("S1")
+    run = project.start("run", project.source(site), cold=True)
+    wait_until(lambda: "/p/1" in site.paths)
+    [server] = psutil.Process(run.pid).children()
+    server.suspend()
+    try:
+        run.send_signal(signal.SIGINT)
+        assert run.wait(50) == 130
+    finally:
+        server.kill()
+        released.set()
 
 
 def test_a_long_failure_keeps_its_start_and_its_end(project, site):

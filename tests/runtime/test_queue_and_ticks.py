@@ -226,7 +226,7 @@ def test_only_a_dead_schedulers_request_is_taken_back(desk):
     assert desk.queued() is None
     other.reclaim(trust_leases=True)
     assert desk.queued() == "full" and take(desk.database, new_owner())
-    desk.settle(first, error="a frozen scheduler woke")
+    assert desk.settle(first, error="a frozen scheduler woke") is None
     assert desk.queued() is None
 
 

@@ -2,13 +2,14 @@
 
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 import thresher
 from thresher.api import revisions, scheduling
 from thresher.home import Home
-from thresher.runtime import dispatcher
+from thresher.runtime import dispatcher, status
 from thresher.runtime.dispatcher import Dispatcher, TaskResult
 from thresher.runtime.status import Log
 from thresher.store import leases
@@ -45,12 +46,12 @@ def settle(database, task, result=None, error=None):
         return tasks.find(conn, task.id)
 
 
-def test_a_source_does_one_task_at_a_time_and_the_consoles_in_order(database):
+def test_the_consoles_tasks_go_in_order_and_one_that_hangs_blocks_no_run(database):
     add(database, "crawl", by_hand=False)
     replay, _ = add(database, "replay"), add(database, "rollback")
     assert ready(database) == ["replay", "crawl"]
     claimed = dispatcher.claim(database, replay, ELSEWHERE)
-    assert (ready(database), dispatcher.claim(database, replay, ELSEWHERE)) == ([], None)
+    assert (ready(database), dispatcher.claim(database, replay, ELSEWHERE)) == (["crawl"], None)
     assert settle(database, claimed).state == "waiting"  # another run got in first
     assert settle(database, claimed, TaskResult("done", "Fine.", 3)).outcome == "Fine."
     assert ready(database) == ["rollback", "crawl"]
@@ -80,6 +81,22 @@ def test_a_consoles_task_is_left_to_it_while_it_lives_and_done_by_nobody_after(p
         with database.read() as conn:
             assert tasks.find(conn, task.id).state == expected
         project.sql("UPDATE thresher_leases SET lease_until = 0")
+
+
+@pytest.mark.parametrize("clock", ["monotonic", "time"])  # behind a lock; in a machine's sleep
+def test_after_a_stall_no_lapsed_lease_is_believed_until_its_owner_could_renew(monkeypatch, clock):
+    at = SimpleNamespace(monotonic=0, time=0)
+    fake = SimpleNamespace(monotonic=lambda: at.monotonic, time=lambda: at.time)
+    monkeypatch.setattr(status, "time", fake)
+    outage = status.Outage("database", print)
+    assert outage.is_absent_or_long_past
+    setattr(at, clock, leases.LEASE_SECONDS)
+    believed = [outage.is_absent_or_long_past]
+    for _ in range(5):
+        outage.answered()
+        believed.append(outage.is_absent_or_long_past)
+        at.monotonic, at.time = at.monotonic + 4, at.time + 4
+    assert believed == [False] * 5 + [True]
 
 
 def test_only_the_last_ended_tasks_are_kept_and_none_that_waits_is_dropped(database, monkeypatch):

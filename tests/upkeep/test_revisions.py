@@ -78,9 +78,10 @@ def test_down_waits_for_all_that_is_at_work(project, each_database):
     with Home.find().open() as database, database.write() as conn:
         add_node(conn, "scheduler")
         add_node(conn, "worker")
+        add_node(conn, "console")
         runs.create(conn, sources.lock(conn, "shop"), b"", Options(), None)
     project.sql("UPDATE thresher_leases SET lease_until = lease_until + 600")
-    with pytest.raises(thresher.ThresherError, match="1 worker, 1 scheduler, 1 run"):
+    with pytest.raises(thresher.ThresherError, match="1 worker, 1 scheduler, 1 console, 1 run"):
         revisions.down(force=True)
     project.sql("UPDATE thresher_leases SET lease_until = 1")
     assert revisions.down("0014").new == "0014"

@@ -181,6 +181,7 @@ def scheduler(
     with place.open() as database:
         service = Service(place, database, "scheduler", status)
         loop = Scheduler(service, periodic, 0 if no_runs else concurrency)
+        loop.attach()
         try:
             with service.running(loops=not once):
                 if once:

@@ -40,14 +40,14 @@ def create(
     service = Service(home, database, "console" if periodic is None else "scheduler")
     service.dispatcher.handlers.append(ConsoleTasks(home))
     if periodic is not None:
-        Scheduler(service, periodic, CONCURRENCY)
+        Scheduler(service, periodic, CONCURRENCY).attach()
     return Served(service, tuple(allowed_hosts))
 
 
 def add_library(served: Served) -> None:
     """Have the service fetch saved URLs and keep the search index up to date."""
     service = served.service
-    SavedUrls(service, served.allowed_hosts)
+    SavedUrls(service, served.allowed_hosts).attach()
     indexer = IndexerSupervisor(served.home, served.database, linger=_INDEXER_LINGER_SECONDS)
     service.launchers.append(indexer)
     service.repeat(

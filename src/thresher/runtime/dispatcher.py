@@ -13,12 +13,12 @@ from sqlalchemy import Connection
 from thresher.model import events, jsontext
 from thresher.model.errors import AlreadyRunning, Away, ThresherError
 from thresher.model.run import Options, Run
-from thresher.runtime.calls import ProcessCall, describe
+from thresher.runtime.calls import Outcome, ProcessCall, describe
 from thresher.runtime.lifecycle.start import Seeds, start_run
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.runtime.status import Log
 from thresher.source.source import Source
-from thresher.store import runs
+from thresher.store import leases, runs
 from thresher.store.database import Database, now
 from thresher.store.outbox import producer
 from thresher.store.runtime import nodes, schedules, shared_runs, tasks
@@ -48,13 +48,16 @@ class Handler:
         return True
 
     def start(self, task: Task) -> ProcessCall[TaskResult | None] | None:
-        """Start a claimed task in a process, or `hand_to_fleet` its run and return None."""
+        """Start a claimed task in a process, or `hand_to_fleet` its run and return None.
+
+        A task for which it does neither is settled as one that did not run.
+        """
         raise NotImplementedError
 
     def report(
-        self, task: Task, result: TaskResult | None, error: str | None, backoff: float
+        self, task: Task, result: TaskResult | None, error: str | None, backoff: float | None
     ) -> None:
-        """Hear how a task ended here, and how many seconds it must wait if it is queued again."""
+        """Hear how a task ended here. `backoff` is what `settle` returned."""
 
 
 class _Started(NamedTuple):
@@ -70,6 +73,7 @@ class Dispatcher:
         self._database, self._owner, self._log = database, owner, log
         self._started: dict[int, _Started] = {}  # by task
         self.handlers: list[Handler] = []
+        self.is_closed = False  # once set, it starts no more tasks
 
     @property
     def calls(self) -> list[ProcessCall[Any]]:
@@ -87,7 +91,8 @@ class Dispatcher:
             with self._database.read() as conn:
                 ready = tasks.ready(conn, now(conn), handler.kinds)
             for task in ready:
-                if sum(s.handler is handler for s in self._started.values()) >= handler.concurrency:
+                busy = sum(started.handler is handler for started in self._started.values())
+                if busy >= handler.concurrency or self.is_closed:
                     break
                 is_ours = task.owner in (None, self._owner) and handler.accepts(task)
                 if is_ours and (claimed := claim(self._database, task, self._owner)):
@@ -124,31 +129,40 @@ class Dispatcher:
         Without `trust_leases`, as just after an outage, a lapsed lease does not count as a death.
         """
         with self._database.read() as conn:
-            # In this order, as a node is alive before it takes a task.
-            unended, alive = tasks.unended(conn), nodes.alive(conn)
-            fleets = {task.id: runs.find(conn, task.run_id) for task in unended if task.run_id}
-        for task in unended:
-            result = error = None
-            if task.run_id:
-                run = fleets[task.id]
-                if run and run.ended and run.summary and run.summary.status != "aborted":
-                    result = TaskResult("done", "", run.id, run.summary.resumed)
-                elif run and (run.owner or not trust_leases):
-                    continue
-            elif task.owner == self._owner:
-                # One that is running and was never started lost the reply to its claim.
-                if task.id in self._started or task.state == "waiting":
-                    continue
-            elif task.owner is None or task.owner in alive or not trust_leases:
-                continue
-            elif task.kind in RUN_KINDS:
-                self._log.problem(task.source, error := ABANDONED)
-            else:
-                result = TaskResult("interrupted", "")
+            unended = tasks.unended(conn)
+            # After the tasks, as a node is alive before it takes one.
+            alive = nodes.alive(conn)
+            suspects = [t for t in unended if self._verdict(conn, t, alive, trust_leases)]
+        for task in suspects:
             with self._database.write() as conn:
                 schedules.lock(conn, task.source_id)
-                if tasks.find(conn, task.id) == task:
-                    settle(conn, task, result, error)
+                # Much may have changed while this waited for the lock.
+                verdict = self._verdict(conn, task, nodes.alive(conn), trust_leases)
+                if not verdict or tasks.find(conn, task.id) != task:
+                    continue
+                settle(conn, task, *verdict)
+            if error := verdict[1]:
+                self._log.problem(task.source, error)
+
+    def _verdict(
+        self, conn: Connection, task: Task, alive: Collection[str], trust_leases: bool
+    ) -> Outcome[TaskResult] | None:
+        """Return how to settle a task that nobody is doing, or None to leave it as it is."""
+        if task.run_id:
+            run = runs.find(conn, task.run_id)
+            if run and run.ended and run.summary and run.summary.status != "aborted":
+                return TaskResult("done", "", run.id, run.summary.resumed), None
+            return None if run and (run.owner or not trust_leases) else (None, None)
+        if task.owner == self._owner:
+            # One that is running and was never started lost the reply to its claim.
+            return None if task.id in self._started or task.state == "waiting" else (None, None)
+        if not task.owner or task.owner in alive:
+            return None
+        if not (trust_leases or leases.is_dead(task.owner)):
+            return None
+        return (
+            (None, ABANDONED) if task.kind in RUN_KINDS else (TaskResult("interrupted", ""), None)
+        )
 
 
 def claim(database: Database, task: Task, owner: str) -> Task | None:
@@ -175,8 +189,8 @@ def _was_done_meanwhile(conn: Connection, task: Task) -> bool:
 
 def settle(
     conn: Connection, task: Task, result: TaskResult | None = None, error: str | None = None
-) -> float:
-    """Store how a claimed task ended. Return the seconds until it may be tried again.
+) -> float | None:
+    """Store how a claimed task ended. Return its seconds of backoff, or None if it was cancelled.
 
     A console task is kept, for its asker to read, and is never retried after an error. A run is
     queued again until it has been done. `saved_urls` asks again for any URL that is still queued.
@@ -188,7 +202,9 @@ def settle(
         else:
             tasks.change(conn, task, state="waiting", ended_at=None)
         return 0
-    if not tasks.remove(conn, task) or task.kind not in RUN_KINDS:
+    if not tasks.remove(conn, task):
+        return None
+    if task.kind not in RUN_KINDS:
         return 0
     # What ran may have been an interrupted crawl, which does not do for a full run.
     last = schedules.last_run(conn, task.source_id, task.kind)

@@ -24,7 +24,7 @@ INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 PRELOADED = ["thresher.runtime.preloaded"]
 
 _STDERR = 2
-_START_SECONDS = 60
+_START_SECONDS, _SILENT_SERVER_SECONDS = 60, 5
 _START_ATTEMPTS = 5  # as many deaths as a run allows its workers
 _PRELOADED_FOR_POSTGRES = ("psycopg", "sqlalchemy.dialects.postgresql")
 # Python, the C library or aiohttp reads these once, when it starts or is imported.
@@ -76,8 +76,10 @@ class Process:
     def wait(self) -> int:
         """Wait until it has ended, and return its exit code."""
         while (code := self.poll()) is None:
+            was_dead = not self._is_running()
             with suppress(OSError):  # another thread has just read the code
-                self._server.poll(1)
+                if not self._server.poll(_SILENT_SERVER_SECONDS) and was_dead:
+                    self._code = -signal.SIGKILL  # the server is frozen, and cannot say
         return code
 
     def kill(self) -> None:
@@ -91,11 +93,15 @@ class Process:
             code: int = self._server.recv()
         except (ConnectionError, EOFError):  # with the server gone, nobody could say how it ends
             self.kill()
-            with suppress(psutil.Error):
-                while self._process and self._process.status() != psutil.STATUS_ZOMBIE:
-                    time.sleep(0.005)
+            while self._is_running():
+                time.sleep(0.005)
             return -signal.SIGKILL
         return code
+
+    def _is_running(self) -> bool:
+        with suppress(psutil.Error):
+            return self._process is not None and self._process.status() != psutil.STATUS_ZOMBIE
+        return False
 
 
 class ConnectedProcess(Process):

@@ -73,22 +73,27 @@ class SavedUrls(Handler):
     def __init__(self, service: Service, allowed_hosts: Sequence[str]) -> None:
         self._service, self._database, self._allowed = service, service.database, allowed_hosts
         self._failures: Counter[int] = Counter()  # in a row, by source
-        service.dispatcher.handlers.append(self)
-        service.repeat("saved pages", self._step, _POLL_SECONDS)
+
+    def attach(self) -> None:
+        """Add its loop and its handler to the service, before that runs."""
+        self._service.dispatcher.handlers.append(self)
+        self._service.repeat("saved pages", self._step, _POLL_SECONDS)
 
     def start(self, task: Task) -> ProcessCall[TaskResult | None] | None:
         """Start a run of all the URLs that the task's account has queued."""
         with self._database.read() as conn:
             at, workers = now(conn), nodes.recent(conn, "worker")
-            seeds = partial(_seed, saved.queued(conn, task.source_id))
-        source = source_for(task.source, self._allowed)
+            queued = saved.queued(conn, task.source_id)
+        if not queued:  # they were removed meanwhile, and the dispatcher drops the task
+            return None
+        source, seeds = source_for(task.source, self._allowed), partial(_seed, queued)
         if any(worker.is_alive(at) and "crawl" in worker.kinds for worker in workers):
             hand_to_fleet(self._database, task, source, _OPTIONS, seeds)
             return None
         return ProcessCall(partial(_fetch, self._service.home, source, seeds))
 
     def report(
-        self, task: Task, result: TaskResult | None, error: str | None, backoff: float
+        self, task: Task, result: TaskResult | None, error: str | None, backoff: float | None
     ) -> None:
         """Give up the queued URLs once their run has failed several times in a row."""
         failures = self._failures.pop(task.source_id, 0) + 1

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from thresher.home import Home
-from thresher.model.errors import AlreadyRunning, DatabaseAway, Terminated
+from thresher.model.errors import AlreadyRunning, Terminated, ThresherError
 from thresher.model.summary import Summary
 from thresher.runtime import definitions, firings
 from thresher.runtime.calls import ProcessCall
@@ -49,10 +49,14 @@ class Scheduler(Handler):
         self._asked_by: float | None = None
         self._tried: set[int] = set()
         self._all_succeeded = True
-        runs = f"for up to {concurrency} runs at a time" if concurrency else "for workers"
+
+    def attach(self) -> None:
+        """Add its loop and its handler to the service, before that runs."""
+        service, most = self._service, self.concurrency
+        runs = f"for up to {most} runs at a time" if most else "for workers"
         service.purpose = service.purpose or runs
         service.launchers.append(self._runner)
-        service.dispatcher.handlers += [self] if concurrency else []
+        service.dispatcher.handlers += [self] if most else []
         service.repeat("scheduling", self._step, POLL_SECONDS)
 
     def run_once(self, stop: threading.Event) -> bool:
@@ -94,12 +98,15 @@ class Scheduler(Handler):
         return call
 
     def report(
-        self, task: Task, result: TaskResult | None, error: str | None, backoff: float
+        self, task: Task, result: TaskResult | None, error: str | None, backoff: float | None
     ) -> None:
         """Log how a run ended."""
         name = task.source
         self._all_succeeded &= result.state == "done" if result else not error
         (self._tried.discard if result else self._tried.add)(task.source_id)
+        if backoff is None and not result:
+            self._log.say(f"{name}: the run was cancelled")
+            return
         if result or error:
             self._log.problem(name, error)
         if result:
@@ -119,7 +126,8 @@ class Scheduler(Handler):
     def _step(self) -> None:
         is_fallback = self._service.node.role == "worker"
         if not is_fallback:
-            self._service.status.stepped_at = time.monotonic()
+            # /healthz then notices if either this loop or the dispatcher's hangs.
+            self._service.status.stepped_at = self._service.dispatched_at
         self._runner.collect()
         with self._database.read() as conn:
             if is_fallback and nodes.alive(conn, "scheduler"):
@@ -151,7 +159,7 @@ class Scheduler(Handler):
             try:
                 if is_over():
                     return
-            except DatabaseAway as error:
+            except ThresherError as error:  # only the database raises here
                 self._service.outage.failed(error)
                 pause = _OUTAGE_POLL_SECONDS
             if stop.wait(pause):

@@ -53,7 +53,7 @@ class Service:
         self.launchers: list[Launcher] = [self.dispatcher]
         self.purpose = ""  # if it is given, the log tells of its start and its end
         self._loops: list[Repeater] = []
-        self._has_stopped = False
+        self._has_stopped, self.dispatched_at = False, time.monotonic()
         self._heartbeats = Repeater(self._heartbeat, _HEARTBEAT_SECONDS, self._after_heartbeat)
         poll = _SQLITE_POLL_SECONDS if database.is_sqlite else POLL_SECONDS
         self.dispatching = self.repeat("tasks", self.dispatch, poll)
@@ -61,7 +61,7 @@ class Service:
     @property
     def trusts_leases(self) -> bool:
         """True if a lapsed lease means that its node died, which it does not after an outage."""
-        return self.outage.is_long_past or not self.outage.has_happened
+        return self.outage.is_absent_or_long_past
 
     def repeat(self, name: str, step: Callable[[], object], seconds: float) -> Repeater:
         """Add a loop, which runs in a thread while the service does. Its errors are logged."""
@@ -70,6 +70,7 @@ class Service:
 
     def dispatch(self) -> None:
         """Settle and start tasks, once."""
+        self.dispatched_at = time.monotonic()
         self.dispatcher.step(trust_leases=self.trusts_leases)
 
     @contextmanager
@@ -84,7 +85,7 @@ class Service:
             yield
         finally:
             try:
-                self.status.draining = True
+                self.status.draining = self.dispatcher.is_closed = True
                 self._shut_down()
             finally:
                 self._has_stopped = True

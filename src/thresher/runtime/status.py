@@ -56,12 +56,14 @@ class Outage:
         self._server, self._say, self._lock = server, say, threading.Lock()
         self.error: Exception | None = None
         self._began_at, self._ended_at = 0.0, -math.inf
-        self._answered_at = self._steady_since = time.monotonic()
+        self._steady_since, self._was_disturbed = time.monotonic(), False
+        self._answered_at = time.monotonic(), time.time()
 
     def failed(self, error: Exception) -> None:
         """Record that a call to the server failed, which may begin an outage."""
         with self._lock:
             now = self._steady_since = time.monotonic()
+            self._was_disturbed = True
             if self.error is None and now - self._ended_at > _STALE_CONNECTION_SECONDS:
                 self.error, self._began_at = error, now
                 self._say(f"waiting for the {self._server}: {error}", True)
@@ -70,9 +72,9 @@ class Outage:
         """Record that a call to the server succeeded, which ends any outage."""
         with self._lock:
             now = time.monotonic()
-            if self.error or now - self._answered_at > LEASE_SECONDS / 2:
-                self._steady_since = now
-            self._answered_at = now
+            if self.error or self._is_stalled():
+                self._steady_since, self._was_disturbed = now, True
+            self._answered_at = now, time.time()
             if self.error:
                 self.error, self._ended_at = None, now
                 self._say(f"the {self._server} is back", False)
@@ -83,14 +85,20 @@ class Outage:
         return time.monotonic() - self._began_at if self.error else 0
 
     @property
-    def has_happened(self) -> bool:
-        """True if there has been an outage since this process started."""
-        return self.error is not None or self._ended_at > -math.inf
-
-    @property
     def is_long_past(self) -> bool:
         """True if the server has answered for a whole lease, so that a lapsed one means a death.
 
-        Every lease lapses during an outage, and its owner needs time to renew it afterwards.
+        Every lease lapses during an outage or a stall, and its owner needs time to renew it after.
         """
-        return self.error is None and self._answered_at - self._steady_since > LEASE_SECONDS
+        is_steady = self._answered_at[0] - self._steady_since > LEASE_SECONDS
+        return is_steady and self.error is None and not self._is_stalled()
+
+    @property
+    def is_absent_or_long_past(self) -> bool:
+        """True if that holds, or if nothing has gone wrong since this process started."""
+        return self.is_long_past or not (self._was_disturbed or self._is_stalled())
+
+    def _is_stalled(self) -> bool:
+        """Return True if no answer has come for a while, as behind a lock or during sleep."""
+        monotonic, wall = self._answered_at  # the monotonic clock stops during sleep
+        return max(time.monotonic() - monotonic, time.time() - wall) > LEASE_SECONDS / 2

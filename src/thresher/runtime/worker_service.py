@@ -105,7 +105,7 @@ class WorkerService(Service):
         self.dispatcher.handlers.append(
             _RunStarter(database, self._sources, log, self._allocating.wake)
         )
-        Scheduler(self, periodic, concurrency=0)
+        Scheduler(self, periodic, concurrency=0).attach()
         with database.write() as conn:
             properties.put(conn, properties.HAS_WORKERS, "yes")
 
@@ -262,7 +262,7 @@ class _RunStarter(Handler):
             self._log.say(line, source=source.name, run=run.id)
 
     def report(
-        self, task: Task, result: TaskResult | None, error: str | None, backoff: float
+        self, task: Task, result: TaskResult | None, error: str | None, backoff: float | None
     ) -> None:
         if error:
             self._log.problem(task.source, error)

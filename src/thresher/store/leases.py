@@ -18,7 +18,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, delete, select, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    delete,
+    func,
+    select,
+    update,
+)
 
 from thresher.store.database import insert_new, insert_or_replace, now, unlocked
 from thresher.store.schema.runtime_tables import leases
@@ -108,6 +120,11 @@ def forget(conn: Connection, resource: str) -> None:
     conn.execute(delete(leases).where(leases.c.resource == resource))
 
 
+def forget_all_but(conn: Connection, kind: str) -> None:
+    """Delete the leases of every other kind of resource."""
+    conn.execute(delete(leases).where(~leases.c.resource.startswith(f"{kind} ")))
+
+
 def resource_column(kind: str, key: ColumnElement[Any]) -> ColumnElement[str]:
     """Return the SQL that names the resource of each row of a table, from the row's key."""
     return f"{kind} " + cast(key, Text)
@@ -123,9 +140,16 @@ def expiry_column(resource: ColumnElement[str]) -> ColumnElement[Any]:
     return _column(leases.c.lease_until, resource)
 
 
-def has_owner(resource: ColumnElement[str]) -> ColumnElement[bool]:
-    """Return the SQL condition that a resource has an owner. It is cheap to test on many rows."""
-    return resource.in_(select(leases.c.resource).where(leases.c.owner.is_not(None)))
+def keys_in_use(kind: str, or_since: float | None = None) -> Select[Any]:
+    """Return a query of the integer keys of this kind's resources that have an owner.
+
+    With `or_since`, it also has those whose lease lasted past that time.
+    """
+    is_in_use: ColumnElement[bool] = leases.c.owner.is_not(None)
+    if or_since is not None:
+        is_in_use |= leases.c.lease_until > or_since
+    key = cast(func.substr(leases.c.resource, len(kind) + 2), BigInteger)
+    return select(key).where(is_in_use, leases.c.resource.startswith(f"{kind} "))
 
 
 def _column(column: Any, resource: ColumnElement[str]) -> ColumnElement[Any]:

@@ -31,7 +31,7 @@ _NEWEST_JOB = select(func.coalesce(func.max(schema.jobs.c.id), 0))
 _RESOURCE = leases.resource_column("run", runs.c.id)
 # For queries of `runs`: who has each run's lease, and when that lapses or last did.
 OWNER, LEASE_UNTIL = leases.owner_column(_RESOURCE), leases.expiry_column(_RESOURCE)
-HAS_OWNER = leases.has_owner(_RESOURCE)
+HAS_OWNER = runs.c.id.in_(leases.keys_in_use("run"))
 _RUNS = select(runs, OWNER, LEASE_UNTIL)
 
 
@@ -124,7 +124,9 @@ def newest_first(
 
 def unended(conn: Connection, source_id: int) -> list[StoredRun]:
     """List a source's runs that have not ended, and any that is being published or rolled back."""
-    is_open = runs.c.ended_at.is_(None) | HAS_OWNER
+    # A union, since with OR both databases would read all of the source's past runs.
+    not_ended = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.ended_at.is_(None))
+    is_open = runs.c.id.in_(not_ended.correlate(None).union(leases.keys_in_use("run")))
     query = _RUNS.where(runs.c.source_id == source_id, is_open).order_by(runs.c.id)
     at = now(conn)
     found = [_stored(row, at) for row in conn.execute(query).all()]

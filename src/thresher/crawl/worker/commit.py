@@ -119,7 +119,7 @@ class Committer:
         """
         before = time.monotonic()
         reply = CommitReply(runs.hold(conn, self._run), before, time.monotonic())
-        peers = assignments.renew(conn, self._owner, self._run.id, self._role, reply.at)
+        peers = assignments.renew(conn, self._owner, self._run, self._role, reply.at)
         if report.saturated != self._saturated:
             assignments.set_saturated(conn, self._owner, report.saturated)
             self._saturated = report.saturated

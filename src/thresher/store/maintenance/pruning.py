@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, exists, func, or_, select
 
 from thresher.model.errors import AlreadyRunning
-from thresher.store import schema, sources
+from thresher.store import leases, schema, sources
 from thresher.store.accounts import saved
 from thresher.store.database import Database, batches, now, stream
 from thresher.store.maintenance import gc_roots
@@ -94,6 +94,7 @@ class DownloadIdleGuard:
         marks = (runs.c.id, LEASE_UNTIL, runs.c.revision, is_live.label("is_live"))
         is_given = is_of_kind("url").label("is_given")
         query = select(schema.sources.c.name, *marks, is_given).join_from(runs, schema.sources)
+        query = query.where(runs.c.id.in_(leases.keys_in_use("run", or_since=self._since)))
         return conn.execute(query.where(is_live | (self._since < LEASE_UNTIL))).all()
 
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
     update,
 )
 
-from thresher.store import migrations, schema, sources
+from thresher.store import leases, migrations, schema, sources
 from thresher.store.maintenance import dump
 from thresher.store.pages import lost_segments
 from thresher.store.published import history, views
@@ -127,6 +127,7 @@ def reorder_outbox(conn: Connection) -> None:
 def release_all(conn: Connection) -> None:
     """Release every lease of the old installation's processes, and queue their tasks again."""
     tasks.release_all(conn)
+    leases.forget_all_but(conn, "run")
     for stored in schema.metadata.sorted_tables:
         if "owner" not in stored.c:
             continue

@@ -1,6 +1,7 @@
 """Step a database down to an earlier revision. It may be at any, so tables are named by hand."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from alembic import command
 from sqlalchemy import Connection, Text, cast, column, func, inspect, select, table
@@ -35,7 +36,7 @@ _WORDS = {
 
 
 def lock_leases(conn: Connection) -> None:
-    """Keep any worker, scheduler or run from starting until the transaction ends."""
+    """Keep any node or run from starting until the transaction ends."""
     command.upgrade(migrations.alembic_config(conn), "head")  # whose leases this release can read
     if conn.dialect.name != "sqlite":
         conn.exec_driver_sql("SET LOCAL lock_timeout = '30s'")
@@ -43,11 +44,10 @@ def lock_leases(conn: Connection) -> None:
 
 
 def live_processes(conn: Connection) -> dict[str, int]:
-    """Count the workers, schedulers and runs that are alive, by noun."""
+    """Count the nodes and the runs that are alive, by noun."""
     at, owned = now(conn), select(OWNER, LEASE_UNTIL).select_from(schema.runs).where(HAS_OWNER)
     counts = {
-        "worker": len(nodes.alive(conn, "worker")),
-        "scheduler": len(nodes.alive(conn, "scheduler")),
+        **{role: len(nodes.alive(conn, role)) for role in get_args(nodes.NodeRole)},
         "run": sum(leases.is_live(owner, until, at) for owner, until in conn.execute(owned)),
     }
     return {noun: count for noun, count in counts.items() if count}

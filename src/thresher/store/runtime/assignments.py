@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from thresher.model.errors import ThresherError
 from thresher.model.job import Role
+from thresher.model.run import Run
 from thresher.store import leases, runs
 from thresher.store.database import now
 from thresher.store.leases import Lease
@@ -45,14 +46,15 @@ def add(conn: Connection, owner: str, run_id: int, role: Role) -> None:
     leases.grant(conn, _lease(owner))
 
 
-def renew(conn: Connection, owner: str, run_id: int, role: Role, at: float) -> int:
+def renew(conn: Connection, owner: str, run: Run, role: Role, at: float) -> int:
     """Renew an assignment's lease, or raise LostAssignment.
 
     Return how many live assignments share the run's hosts in this role, itself included.
     """
-    if not leases.renew(conn, _lease(owner), at, unless_lapsed=True):
+    # A local run that wakes from Ctrl-Z or sleep has no other machine to have taken its work.
+    if not leases.renew(conn, _lease(owner), at, unless_lapsed=run.is_shared):
         raise LostAssignment
-    return int(conn.execute(_COUNT_PEERS, {"run": run_id, "the_role": role, "at": at}).one()[0])
+    return int(conn.execute(_COUNT_PEERS, {"run": run.id, "the_role": role, "at": at}).one()[0])
 
 
 def renew_on_behalf(conn: Connection, owners: Collection[str], at: float) -> None:

@@ -16,6 +16,7 @@ from thresher.store.schema import sources
 from thresher.store.schema.runtime_tables import tasks, timetables
 
 RunKind = Literal["full", "crawl", "discover"]  # each does the work of those after it
+# The console's `run` is a full run that starts afresh, after a repair.
 ConsoleKind = Literal["retry", "replay", "run", "publish", "rollback", "requeue", "retry_flow"]
 Kind = RunKind | ConsoleKind | Literal["save"]
 State = Literal["waiting", "running", "done", "partial", "failed", "interrupted"]
@@ -132,13 +133,18 @@ def ready(
 ) -> list[Task]:
     """List the tasks that wait only for a node to take them, most urgent first.
 
-    A source runs one task at a time, and the console's tasks in the order in which they came.
+    A source has one running task of each family, and the console's go in the order in which they
+    came. Between families the run's lease decides, so that a frozen task cannot block the others.
     """
     other = tasks.alias()
-    is_ahead = (other.c.state == "running") | (
-        tasks.c.kind.in_(CONSOLE_KINDS)
-        & other.c.kind.in_(CONSOLE_KINDS)
-        & (other.c.id < tasks.c.id)
+    is_running, is_earlier = other.c.state == "running", other.c.id < tasks.c.id
+
+    def both_of(family: Collection[Kind]) -> Any:
+        return tasks.c.kind.in_(family) & other.c.kind.in_(family)
+
+    is_ahead = or_(
+        is_running & (both_of(RUN_KINDS) | both_of(["save"])),
+        (is_running | is_earlier) & both_of(CONSOLE_KINDS),
     )
     is_blocked = exists().where(
         other.c.source_id == tasks.c.source_id, other.c.ended_at.is_(None), is_ahead

@@ -38,7 +38,7 @@ tasks = table(
     required("asked_at", Double),
     required("last_asked_at", Double),  # later, if further requests were merged into it
     Column("owner", Text),  # the node that runs it; or the console that accepted it
-    Column("run_id", BigInteger),  # the run that it made, which workers may still be doing
+    Column("run_id", BigInteger),  # its run: while it has not ended, one that workers are doing
     Column("asked_by", Text),
     Column("title", Text),
     Column("subjects", Text),  # the ids of its dead letters, or of its run, job or flow
