@@ -43,7 +43,7 @@ PLACES = {
     "Login": ["docs/guides/login.md#describe-the-login-form"],
     "OAuth2": ["docs/guides/json-api.md#authenticate"],
     "Paginate": ["docs/guides/json-api.md#page-through-the-results"],
-    "TotalHeader": ["docs/guides/json-api.md#page-through-the-results"],
+    "Total": [*FINDERS, "docs/guides/listings.md#check-a-list-against-its-total"],
     "Watermark": ["docs/guides/json-api.md#fetch-only-what-is-new"],
     "Revisit": ["docs/guides/schedules.md#revisit-pages-only-when-they-are-due"],
     "Schedule": ["docs/guides/schedules.md#write-a-schedule"],

@@ -117,7 +117,8 @@ def _following(request: Request, paging: Paging, rules: Paginate, current: str) 
             return None
         if rules.param:
             return request.with_parameter(rules.param, paging.next)
-        moved = request.redirected(str(paging.next), 307)
+        # A link is followed with a GET. An API's next URL is sent the same body again.
+        moved = request.redirected(str(paging.next), 303 if rules.next else 307)
         return msgspec.structs.replace(moved, url=moved.url.partition("#")[0])
     step = paging.rows if rules.step == "rows" else rules.step
     if not (paging.rows or paging.more) or not current.removeprefix("-").isdecimal():

@@ -15,7 +15,7 @@ from thresher.extract.finders import SearchScope
 from thresher.extract.fingerprint import Fingerprinter
 from thresher.extract.indexes.reader import read_index
 from thresher.extract.links import LinkExtractor, refresh_target
-from thresher.extract.pagination import read_paging
+from thresher.extract.pagination import PagingReader
 from thresher.extract.records import PageOutput, RecordReader
 from thresher.extract.user_parsers import Parser
 from thresher.extract.verdicts.classifier import PageClassifier, site_failure
@@ -105,6 +105,7 @@ class _PageKindReader:
         self._records = [RecordReader(record, source) for record in kind.record]
         self._fields = FieldsReader(kind.fields, source)
         self._paginate = kind.paginate
+        self._paging_reader = kind.paginate and PagingReader(kind.paginate, source)
         self._has_follow = bool(kind.follow)
         self._links = LinkExtractor(source, name)
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
@@ -230,7 +231,7 @@ class _PageKindReader:
         return json_replies.NULL_ROW if has_null_row else None
 
     def _paging(self, document: Document, signatures: list[str]) -> Paging | None:
-        return read_paging(self._paginate, document, signatures) if self._paginate else None
+        return self._paging_reader.read(document, signatures) if self._paging_reader else None
 
     def _record_for(self, row: Mapping[str, Any]) -> RecordReader:
         fitting = [

@@ -1,50 +1,109 @@
 """Read a page's `paginate` values: the next cursor or URL, whether there is more, and the total."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from thresher.extract import jsondata
 from thresher.extract.document import BadPage, Document
-from thresher.extract.fields import excerpt
+from thresher.extract.fields import FieldsReader, excerpt
+from thresher.extract.finders import SearchScope
 from thresher.extract.numbers import read_json_number
 from thresher.model.extraction import Paging
 from thresher.model.ids import digest
 from thresher.model.jsontext import storable
-from thresher.source.discovery import Paginate, TotalHeader
+from thresher.model.table import FieldType
+from thresher.source.discovery import Paginate, Total
+from thresher.source.fields import Field, Finder
+from thresher.source.source import Source
 
 _TOTAL_HEADERS = ("x-wp-total", "x-total-count", "x-total")
+_FOR_HTML = {
+    "total": "write `total: {css: SELECTOR}`",
+    "json": "write `next: SELECTOR` in its place",
+    "next": "write `next: SELECTOR`",
+    "while": "remove it",
+}
 _LINK = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 
 
-def read_paging(rules: Paginate, document: Document, signatures: list[str]) -> Paging:
-    """Return what the page says about the pages after it. Raise BadPage if that is malformed.
+class PagingReader:
+    """The compiled `paginate` of one kind of page."""
 
-    `signatures` identify the page's rows, or its links if it has no `record`.
-    """
-    more = _value(rules.while_, document) if rules.while_ else None
-    total = _total(rules, document)
+    def __init__(self, rules: Paginate, source: Source) -> None:
+        self._rules = rules
+        self._next = rules.next and _optional_field("next", rules.next, "url", source)
+        self._total = None
+        if isinstance(rules.total, Total) and rules.total.finds:
+            self._total = _optional_field("total", rules.total, "integer", source)
+
+    def read(self, document: Document, signatures: list[str]) -> Paging:
+        """Return what the page says about the pages after it. Raise BadPage if that is malformed.
+
+        `signatures` identify the page's rows, or its links if it has no `record`.
+        """
+        rules = self._rules
+        more = _value("while", rules.while_, document) if rules.while_ else None
+        total = self._read_total(document, has_rows=bool(signatures))
+        if rules.while_ and signatures and jsondata.lacks_path(document.json, rules.while_):
+            raise BadPage("paginate: the JSON has no key for `while`", document.text[:200])
+        return Paging(
+            len(signatures),
+            digest(*sorted(set(signatures))).hex(),
+            self._next(document) if self._next else _next_cursor(rules, document),
+            bool(more) and more not in ("false", "0") if rules.while_ else None,
+            total,
+            _stated_total(document),
+        )
+
+    def _read_total(self, document: Document, *, has_rows: bool) -> int | None:
+        rule = self._rules.total
+        if not isinstance(rule, Total):
+            return _whole_number(rule and _value("total", rule, document))
+        if self._total is None:
+            stated = document.response.header((rule.header or "").lower())
+            # As in Content-Range: items 0-24/319
+            return _whole_number(stated and stated.rpartition("/")[2].strip())
+        try:
+            total: int | None = self._total(document)
+        except BadPage:
+            if has_rows:
+                raise
+            return None  # past the end, "No results" may stand where the number did
+        if total is None and has_rows and rule.required:
+            raise BadPage(
+                "paginate: `total` finds nothing. Mend it, or if only some pages state it, "
+                "give it `required: false`"
+            )
+        return total
+
+
+def _optional_field(
+    key: str, finder: Finder, type: FieldType, source: Source
+) -> Callable[[Document], Any]:
+    """Return a function that reads a key of `paginate` as a field of that type, or gives None."""
+    rules = {"type": type, "required": False, "min": "0" if type == "integer" else None}
+    values: dict[str, Any] = dict(finder) | rules
+    reader = FieldsReader({f"`{key}`": Field.model_construct(**values)}, source)
+
+    def read(document: Document) -> Any:
+        if finder.json_ and not finder.places:
+            _json_for(key, document)
+        row, errors = reader.read(SearchScope(document))
+        if errors:
+            raise BadPage(f"paginate: {errors[0].reason}", errors[0].value)
+        return row[f"`{key}`"]
+
+    return read
+
+
+def _whole_number(total: Any) -> int | None:
     number = read_json_number(str(total))
-    if rules.total and total is not None and number is None:
+    if total is not None and number is None:
         raise BadPage("paginate: `total` is not a number", excerpt(total))
-    if rules.while_ and signatures and jsondata.lacks_path(document.json, rules.while_):
-        raise BadPage("paginate: the JSON has no key for `while`", document.text[:200])
-    return Paging(
-        len(signatures),
-        digest(*sorted(set(signatures))).hex(),
-        None if rules.counts else _next_cursor(rules, document),
-        bool(more) and more not in ("false", "0") if rules.while_ else None,
-        None if number is None else int(number),
-        _stated_total(document),
-    )
-
-
-def _total(rules: Paginate, document: Document) -> Any:
-    if isinstance(rules.total, TotalHeader):
-        stated = document.response.header(rules.total.header.lower())
-        return stated and stated.rpartition("/")[2].strip()  # as in Content-Range: items 0-24/319
-    return _value(rules.total, document) if rules.total else None
+    return None if number is None else int(number)
 
 
 def _stated_total(document: Document) -> int | None:
@@ -52,13 +111,26 @@ def _stated_total(document: Document) -> int | None:
     return next((int(value) for value in stated if re.fullmatch("[0-9]{1,15}", value)), None)
 
 
-def _value(path: str, document: Document) -> Any:
-    return jsondata.compile_path(path)(document.json)
+def _value(key: str, path: str, document: Document) -> Any:
+    return jsondata.compile_path(path)(_json_for(key, document))
+
+
+def _json_for(key: str, document: Document) -> Any:
+    """Return the page's JSON. If the page is markup, the BadPage names the key that wants JSON."""
+    try:
+        return document.json
+    except BadPage as error:
+        if document.format == "json":
+            raise
+        reason = f"paginate: `{key}` is a JSON path, but the page is not valid JSON"
+        raise BadPage(f"{reason}. For HTML, {_FOR_HTML[key]}", document.text[:200]) from error
 
 
 def _next_cursor(rules: Paginate, document: Document) -> str | int | None:
+    if rules.counts:
+        return None
     if rules.json_:
-        found = _value(rules.json_, document)
+        found = _value("json", rules.json_, document)
     elif (name := (rules.header or "").lower()) == "link":
         found = _next_link(",".join(document.response.header_values(name)))
         return found and document.resolve(found)

@@ -26,7 +26,8 @@ _EXPECTED = {
     "tuple_type": "a list",
     "too_short": "at least one entry",
 }
-_SELECTORS = {"css", "each", "follow", "first", "empty_if", "gone_if", "blocked_if", "error_if"}
+_SELECTORS = {"css", "each", "follow", "first", "next"}
+_SELECTORS |= {"empty_if", "gone_if", "blocked_if", "error_if"}
 # "#main .price" and "#main a" are selectors. "#the price" is a comment.
 _ID_SELECTOR = re.compile(
     r"(#[A-Za-z_]\S*(?: +(?:[.>+~\[]\S*|#\S+|(?:[abp]|h\d|div|img|li|span|t[dhr]|ul)\b\S*))*)"
@@ -120,10 +121,13 @@ def _written_key(data: Any, at: Location) -> str:
 
 
 def _keys_at(at: Location) -> list[str]:
+    """Return the keys that are allowed in the section at one of pydantic's locations."""
     section: type[BaseModel] = Spec
     steps = (step for step in at if isinstance(step, str))
     for step in steps:
-        field = {info.alias or name: info for name, info in section.model_fields.items()}[step]
+        field = {info.alias or name: info for name, info in section.model_fields.items()}.get(step)
+        if field is None:  # the tag of a union's member, which is not in the file
+            continue
         if typing.get_origin(field.annotation) is dict:
             next(steps, None)
         section = FieldFinder if step == "first" else next(_sections_in(field.annotation))

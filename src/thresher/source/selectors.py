@@ -119,6 +119,8 @@ def _jmespath(path: str) -> str:
         _check_functions(jmespath.compile(path).parsed)
     except (JMESPathError, RecursionError):
         hint = 'Leave out the "$."' if path.startswith("$") else "Quote odd keys: '\"@id\"'"
+        if path.startswith((".", "#")):
+            hint = "For a CSS selector, write {css: …}"
         raise ValueError(f'"{path}" is not a JMESPath, such as items[0].name. {hint}') from None
     return path
 

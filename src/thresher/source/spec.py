@@ -254,10 +254,11 @@ class PageKind(Section):
         return [self.fields, *(record.fields for record in self.record)]
 
     def finders(self) -> Iterator[Finder]:
-        """Yield every finder of its fields, rows, joins and links, with their fallbacks."""
+        """Yield every finder of its fields, rows, joins, links and paging, with fallbacks."""
         rules = [field for group in self.field_groups for field in group.values()]
         rows = [item for record in self.record for item in (record.each, record.join) if item]
-        for finder in (*rules, *rows, *self.follow):
+        paging = self.paginate.finders if self.paginate else ()
+        for finder in (*rules, *rows, *self.follow, *paging):
             yield from finder.with_fallbacks()
 
 
