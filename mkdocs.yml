@@ -57,6 +57,7 @@ nav:
       - reference/events.md
       - reference/storage.md
       - reference/limits.md
+      - reference/glossary.md
   - Explanation:
       - explanation/trust.md
       - architecture.md

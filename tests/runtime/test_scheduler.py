@@ -81,7 +81,7 @@ def test_once_runs_what_is_due_and_a_source_that_cannot_start_stops_no_other(
     monkeypatch.setenv("SHOP_KEY", "a-secret-value")
     said = project.cli("enqueue", "locked").stderr
     assert "coalesced" in said
-    assert "No scheduler is running" in said
+    assert "No scheduler is running, and no worker. Start one: thresher scheduler" in said
     log = project.cli("scheduler", "--once").stderr
     assert (log.count("run started"), row("locked")["error"]) == (1, None)
     assert project.prices("locked") == project.prices()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from thresher.cli import output
 from thresher.cli.output import as_text, printable
 from thresher.model import reasons
+from thresher.model.coverage import Cause
 from thresher.model.errors import command, plural
 from thresher.model.summary import (
     GapReport,
@@ -51,15 +52,17 @@ def show_summary(
     `given` is the source as the user named it. `doubts` are shown in place of the run's.
     """
     _show_headline(summary)
+    for host, reason in summary.gave_up.items():
+        output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for label, text in _lines(summary):
         output.say(f"  {label:<13}{text}")
     in_doubt, open_gaps = (doubts.rows, doubts.gaps) if doubts else (summary.in_doubt, summary.gaps)
+    if summary.pages.pending:  # a note, or the line on a host, says what stopped the run
+        open_gaps = [gap for gap in open_gaps if gap.rows or gap.cause != Cause.PENDING]
     _show_gaps(in_doubt, open_gaps)
     _show_findings(summary)
     if summary.repair and summary.may_need_repair:
         _show_repair_briefly(summary.repair)
-    for host, reason in summary.gave_up.items():
-        output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for note in summary.notes:
         output.say(f"  {note}", "yellow")
     if advise:
@@ -105,11 +108,8 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Records", records + ", if it is published" * summary.held
     if summary.credits:
         yield "Credits", f"{summary.credits:,}"
-    if summary.pages_without_rows:
-        yield (
-            "No rows",
-            f"{plural(summary.pages_without_rows, 'page')}, where `each` found nothing",
-        )
+    if unexplained := summary.pages_without_rows - summary.pages_past_end:
+        yield "No rows", f"{plural(unexplained, 'page')}, where `each` found nothing"
     if summary.conflicts:
         yield "Conflicts", f"{plural(summary.conflicts, 'record')} whose rows disagree"
     of_gaps = {gap.reason for gap in summary.gaps}

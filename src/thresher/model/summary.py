@@ -209,6 +209,8 @@ class Summary(_ByName):
     """The evidence against new values, that on the most records first."""
     withheld: int = 0
     """Suspect records. Each keeps its published version, if it has one, and has a dead letter."""
+    pages_past_end: int = 0
+    """Pages among `pages_without_rows` that only showed where a paginated list ends."""
 
     @property
     def succeeded(self) -> bool:

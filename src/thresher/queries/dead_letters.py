@@ -97,6 +97,8 @@ class Letter:
     first_at: datetime
     last_at: datetime
     suspect: LetterSuspect | None
+    mended_by: int | None
+    """The run that has since read the page without this fault, and is not published."""
 
 
 @dataclass(frozen=True)
@@ -274,6 +276,7 @@ def from_stored(found: StoredLetter) -> Letter:
         first_at=times.utc(found.first_at),
         last_at=times.utc(found.last_at),
         suspect=_suspect(letter.suspect) if letter.suspect else None,
+        mended_by=found.mended_run if found.state == "open" else None,
     )
 
 

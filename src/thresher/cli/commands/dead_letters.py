@@ -40,7 +40,7 @@ def list_letters(
     letters = api.dead_letters.dead_letters(source, reason=reason, closed=closed)
     if as_json:
         output.print_json(letters)
-    elif first := print_groups(letters, None if reason else _EXAMPLES):
+    elif first := print_groups(letters, None if reason else _EXAMPLES, closed=closed):
         steps = [
             (command("dead", "show", first), "one in full"),
             (command("dead", "retry", source), "try them again, after any mending"),
@@ -57,7 +57,9 @@ def list_letters(
         output.say("No dead letters.")
 
 
-def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int | None:
+def print_groups(
+    letters: Iterable[dict[str, Any]], examples: int | None, *, closed: bool = False
+) -> int | None:
     """Print letters by stage and reason, the largest group first. Return the first id shown."""
     groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
     sizes: dict[tuple[str, str], int] = {}
@@ -77,8 +79,12 @@ def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int
             row = _which_row(letter) if is_named or on_each_page[letter["url"]] > 1 else ""
             state = "" if letter["state"] == "open" else f"  [{letter['state']}]"
             print(f"  {letter['id']:>5}  {as_text(letter['url'])}{row}{_value(letter)}{state}")
+            if run := letter["mended_by"]:
+                print(f"         run {run} has read it well, so it closes when a run is published")
         if more := sizes[group] - len(groups[group]):
-            print(f"         and {more:,} more, which --reason lists")
+            words = ("dead", "list", groups[group][0]["source"], "--reason", group[1])
+            listing = command(*words, *["--closed"] * closed)
+            print(f"         and {more:,} more: {output.printable(listing)}")
     return groups[order[0]][0]["id"] if order else None
 
 

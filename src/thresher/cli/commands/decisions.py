@@ -43,8 +43,9 @@ def rollback(
     output.print_json([done] if as_json else [])
     created, updated, removed = done["records"].values()
     output.say(
-        f"Run {run} is undone. Records: {updated:,} restored, {created:,} brought back, "
-        f"{removed:,} removed. {done['source']} is in quarantine, so its runs are held."
+        f"Run {run} is undone. Records: {updated:,} set to their earlier values, "
+        f"{created:,} brought back, {removed:,} removed. "
+        f"{done['source']} is in quarantine, so its runs are held."
     )
     for note in done["notes"]:
         output.say(note, "yellow")

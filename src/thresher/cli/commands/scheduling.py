@@ -44,7 +44,12 @@ def enqueue(
     joined = " It coalesced with a request that was waiting." if asked.coalesced else ""
     output.say(f"Queued a {asked.kind} run of {asked.source}.{joined}")
     if not asked.scheduler_alive:
-        output.say("No scheduler is running, and no worker. Start one: thresher worker", "yellow")
+        from thresher.home import Home
+
+        remedy = "thresher worker"
+        if Home.find(quiet=True).database_url.drivername == "sqlite":
+            remedy = "thresher scheduler, or with --once to do what is waiting and exit"
+        output.say(f"No scheduler is running, and no worker. Start one: {remedy}", "yellow")
 
 
 def cancel(source: SourceArgument) -> None:
@@ -115,7 +120,8 @@ def schedules(as_json: Json = False) -> None:
         output.print_json(rows)
         return
     if rows:
-        output.print_table(("name", "schedule", "next", "last", "state", "error"), map(_line, rows))
+        headers = ("name", "schedule", "next", "last fired", "state", "error")
+        output.print_table(headers, map(_line, rows))
     if not any(row["source"] for row in rows):
         output.say("No source is scheduled. Give one a `schedule`, then: thresher add FILE")
 

@@ -55,6 +55,7 @@ def add_counts(
     summary.gave_up = host_leases.given_up(conn, run.id)
     with_records = [name for name, kind in source.spec.pages.items() if kind.record]
     summary.pages_without_rows = run_counts.pages_without_rows(conn, run.id, with_records, "ok")
+    summary.pages_past_end = run_counts.pages_past_end(conn, run.id, with_records)
     selecting = [
         name
         for name, kind in source.spec.pages.items()

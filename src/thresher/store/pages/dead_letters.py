@@ -49,6 +49,7 @@ class StoredLetter(NamedTuple):
     sightings: int = 0
     same_since: float = 0
     subject: bytes = b""
+    mended_run: int | None = None
 
 
 @cache
@@ -212,7 +213,9 @@ def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
         where = (row.id, row.name, row.state, row.url, row.page, row.page_kind, row.context)
         origin = (row.capture_id, row.version, row.job_id, row.run_id, row.first_at, row.last_at)
         streak = (row.sightings or 0, row.same_since or row.last_at, row.subject)
-        yield StoredLetter(*where, rows.to_dead_letter(row.letter), *origin, *streak)
+        yield StoredLetter(
+            *where, rows.to_dead_letter(row.letter), *origin, *streak, row.mended_run
+        )
 
 
 def of_source(

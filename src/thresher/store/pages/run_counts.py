@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, Select, case, exists, func, select
 
 from thresher.model import jsontext
+from thresher.model.job import JobMeta
 from thresher.model.run import Run
 from thresher.model.summary import PageCounts
 from thresher.model.table import FILES
@@ -125,11 +127,21 @@ def has_failed_start(conn: Connection, run_id: int) -> bool:
 
 def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], verdict: str) -> int:
     """Count a run's pages of these kinds that had this verdict and no rows."""
-    query = select(func.count()).select_from(jobs)
+    return int(conn.scalar(_without_rows(func.count(), run_id, kinds, verdict)) or 0)
+
+
+def pages_past_end(conn: Connection, run_id: int, kinds: Collection[str]) -> int:
+    """Count the pages without rows that `paginate` led to, and that are in no doubt."""
+    query = _without_rows(jobs.c.trail, run_id, kinds, "ok")
+    trails = stream(conn, query.where(jobs.c.trail.is_not(None), jobs.c.gap.is_(None)))
+    return sum(msgspec.json.decode(trail, type=JobMeta).turned > 0 for (trail,) in trails)
+
+
+def _without_rows(column: Any, run_id: int, kinds: Collection[str], verdict: str) -> Select[Any]:
+    query = select(column).select_from(jobs)
     query = query.join(extractions, extractions.c.id == jobs.c.extraction_id)
     rowless = (extractions.c.row_count == 0, extractions.c.verdict == verdict)
-    of_kinds = (_of_run(run_id), jobs.c.page_kind.in_(kinds))
-    return int(conn.scalar(query.where(*of_kinds, *rowless)) or 0)
+    return query.where(_of_run(run_id), jobs.c.page_kind.in_(kinds), *rowless)
 
 
 def reasons(conn: Connection, run_id: int) -> Counter[str]:
