@@ -66,7 +66,7 @@ def seed(folder: Path) -> None:
     (source,) = thresher.add(file)
     with Home.find().open() as database, database.write() as conn:
         run = runs.create(conn, sources.lock(conn, "shop"), source.revision, Options(), None)
-        publication = history.begin(conn, run, list(source.tables.values()))
+        publication = history.begin(conn, run.source_id, run.id, source.tables.values())
         id = "CAST(n AS BLOB)" if database.is_sqlite else "CAST(CAST(n AS text) AS bytea)"
         conn.execute(text(_SEED.format(id=id).replace(":", r"\:")))
         history.make_visible(conn, run.source_id, publication)

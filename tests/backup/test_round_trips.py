@@ -113,7 +113,7 @@ def test_events_that_committed_out_of_order_are_not_lost(project, request, monke
         with Home.find().open() as database, database.write() as conn:
             producer.emit(conn, 0, None, "x", {})
             waiting = {
-                name: consumers.backlog(conn, consumers.find(conn, name).cursor, (), ())
+                name: consumers.backlog(conn, consumers.find(conn, name).cursor, ()).size
                 for name in ("behind", "done")
             }
             assert conn.scalars(select(schema.events.c.id)).all().count(5) == 1

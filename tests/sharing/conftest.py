@@ -36,7 +36,7 @@ def feed(project, database):
             source_id = sources.lock(conn, name)
             sources.save_revision(conn, source_id, source)
             run = SimpleNamespace(id=0, source_id=source_id)
-            publication = history.begin(conn, run, list(source.tables.values()))
+            publication = history.begin(conn, run.source_id, run.id, source.tables.values())
             old = list(history.visible(conn, source_id, name, publication))
             new = [_version(name, dict(zip(rules, row, strict=False))) for row in rows]
             history.write(conn, source_id, name, publication, old, new)

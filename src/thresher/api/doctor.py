@@ -59,9 +59,10 @@ def _check_webhook(conn: Connection, hook: Webhook, folder: Path) -> Iterator[Fi
         cause, _, remedy = str(error).partition(". ")
         yield Finding("failed", f"{hook.name}: {cause}", remedy)
     if state := consumers.find(conn, hook.consumer):
-        which = (state.cursor, settings.stored_types(hook.events), hook.sources)
-        if lag := _describe_lag(conn, state, consumers.waiting_since(conn, *which)):
-            detail = f"{hook.name}: {consumers.backlog(conn, *which):,} events {lag}"
+        types = settings.stored_types(hook.events)
+        size, since = consumers.backlog(conn, state.cursor, types, hook.sources)
+        if lag := _describe_lag(conn, state, since):
+            detail = f"{hook.name}: {size:,} events {lag}"
             remove = command("webhooks", "remove", hook.name)
             yield Finding("warning", detail, f"Run thresher webhooks deliver, or else {remove}")
 

@@ -75,7 +75,7 @@ def webhooks(home: Folder = None) -> list[Row]:
                     "signed": hook.secret is not None,
                     "events": list(hook.events),
                     "sources": list(hook.sources),
-                    "backlog": consumers.backlog(conn, state.cursor, types, hook.sources),
+                    "backlog": consumers.backlog(conn, state.cursor, types, hook.sources).size,
                     "failures": state.failures,
                     "retry_at": datetime.fromtimestamp(state.retry_at, UTC)
                     if state.failures

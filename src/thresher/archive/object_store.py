@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 from thresher.archive import disk
 from thresher.archive.bucket import Bucket, NoBucket, ObjectInfo
@@ -15,18 +15,8 @@ from thresher.model.filesystem import make_private_folder, sync_folders
 _CHUNK = 1 << 20
 
 
-class ObjectStore(Protocol):
-    """A `Folder` or a `Bucket`. Reads raise OSError, and any call may raise ThresherError."""
-
-    def size(self, name: str) -> int: ...
-    def chunks(self, name: str) -> Iterator[bytes]: ...
-    def upload(self, path: Path, name: str) -> None: ...
-    def delete(self, name: str) -> None: ...
-    def entries(self, folder: str = "") -> Iterator[ObjectInfo]: ...
-
-
 class Folder:
-    """An ObjectStore in a local folder, whose writes are synced and private."""
+    """A local folder with the methods of a `Bucket`. Its writes are synced and private."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -81,6 +71,10 @@ class Folder:
             ) from error
 
 
+# Reads raise OSError, and any call may raise ThresherError.
+ObjectStore = Folder | Bucket
+
+
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     """Read the rest of a file, a megabyte at a time."""
     return iter(lambda: file.read(_CHUNK), b"")
@@ -112,15 +106,12 @@ def store_of(archive: Storage) -> ObjectStore:
 
 def chunks_in(archive: Storage, name: str) -> Iterator[bytes]:
     """Stream a file of the archive, from this machine's disk, else from the bucket."""
-    if archive.bucket is None:
-        yield from Folder(archive.folder).chunks(name)
-        return
     try:
         file = path.open("rb") if (path := archive.on_disk(name)) else None
     except FileNotFoundError:  # it was uploaded just now
         file = None
     if file is None:
-        yield from archive.bucket.chunks(name)
+        yield from store_of(archive).chunks(name)
     else:
         with file:
             yield from chunks_of(file)

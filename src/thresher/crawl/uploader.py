@@ -14,7 +14,7 @@ from thresher.settings import settings
 from thresher.store import leases
 from thresher.store.database import Database, now
 from thresher.store.pages import lost_segments, segments
-from thresher.store.pages.segments import SEALED, UnfinishedSegment
+from thresher.store.pages.segments import SEALED, Segment
 from thresher.store.runtime import nodes
 
 _CHECK_SECONDS = 15
@@ -70,7 +70,7 @@ class Uploader:
             self._next_check = time.monotonic() + _CHECK_SECONDS
         return self._finished > finished
 
-    def _file_of(self, segment: UnfinishedSegment) -> Path | None:
+    def _file_of(self, segment: Segment) -> Path | None:
         with suppress(FileNotFoundError):
             if (
                 path := self._archive.on_disk(segment.name)
@@ -86,7 +86,7 @@ class Uploader:
                     self._put(path, self.spool.name_of(path))
                     path.unlink()
 
-    def _upload(self, segment: UnfinishedSegment) -> None:
+    def _upload(self, segment: Segment) -> None:
         if not (path := self._file_of(segment)):
             return
         self._archive.cut(segment.name, segment.size)
@@ -111,7 +111,7 @@ class Uploader:
             raise ThresherError(f"cannot read {path}: {error.strerror}. Mend that.") from error
         self._next_check = time.monotonic() + _CHECK_SECONDS
 
-    def _close(self, segment: UnfinishedSegment) -> None:
+    def _close(self, segment: Segment) -> None:
         if not segment.size:
             self._archive.cut(segment.name, 0)
         with self._database.write() as conn:
@@ -120,7 +120,7 @@ class Uploader:
         if self.spool:
             self._archive.cut(segment.name, 0)
 
-    def _give_up(self, segment: UnfinishedSegment, at: float) -> None:
+    def _give_up(self, segment: Segment, at: float) -> None:
         with self._database.write() as conn:
             is_lost = lost_segments.forget_segment(conn, segment.name, at)
         if is_lost:

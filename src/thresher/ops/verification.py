@@ -86,7 +86,7 @@ class Verifier:
         for number, (sha256, url, segment) in enumerate(in_rows, self.captures):
             self._uses.put(downloads.name_for(sha256), (url, segment), number)
             self._add(downloads.name_for(sha256))
-        for name, size, state in archive_index.all_segments(conn, source_id):
+        for name, _, size, state, *_ in archive_index.all_segments(conn, source_id):
             if self._files.get(name):
                 is_spooled = self._archive.bucket is not None and state in ("open", "sealed")
                 self._files.put(name, ArchiveFile(name, size, is_spooled))

@@ -86,33 +86,31 @@ class CleanTable:
 
     def rows(self) -> Iterator[Row]:
         """Yield each record, with values of its columns' types."""
-        for version, provenance in self._with_provenance():
-            yield self.table.typed_row(jsontext.loads(version.data)) | provenance
-
-    def _with_provenance(self) -> Iterator[tuple[history.Version, Row]]:
-        versions = self.versions()
         if not self.provenance:
-            yield from ((version, {}) for version in versions)
-        for batch in batches(versions, _BATCH):
+            yield from map(self._row, self.versions())
+            return
+        for batch in batches(self.versions(), _BATCH):
             with self.database.read() as conn:
-                found = extractions.origins(conn, {version.extraction_id for version in batch})
-            yield from (
-                (version, _provenance(version, found.get(version.extraction_id)))
-                for version in batch
-            )
+                origins = extractions.origins(conn, {version.extraction_id for version in batch})
+            for version in batch:
+                yield self._row(version) | _provenance(version, origins.get(version.extraction_id))
+
+    def _row(self, version: history.Version) -> Row:
+        return self.table.typed_row(jsontext.loads(version.data))
 
     def conflicts(self) -> Iterator[Row]:
         """Yield each field of a record that its rows disagreed on, with the other values."""
         for version in self.versions():
             row = jsontext.loads(version.data)
-            for name, others in jsontext.loads(version.provenance or "{}").items():
-                about = {"table": self.table.name, "key": shown_key(version.key)}
-                yield about | {
-                    "field": name,
-                    "value": row.get(name),
-                    "url": version.url,
-                    "others": others,
-                }
+            about = {"table": self.table.name, "key": shown_key(version.key)}
+            for name, stored in jsontext.loads(version.provenance or "{}").items():
+                giver, *others = self._origins(version, stored)
+                if others:
+                    yield about | {"field": name, "value": row.get(name), **giver, "others": others}
+
+    def _origins(self, version: history.Version, stored: list[Row]) -> list[Row]:
+        """Return who gave a field its value, and then who said otherwise."""
+        return [{"url": version.url}, *stored]
 
 
 @dataclass(frozen=True)
@@ -147,13 +145,8 @@ class SharedCleanTable(CleanTable):
                 row["_sources"] = {name: giver for name, (giver, *_) in origins_by_field.items()}
             yield row
 
-    def conflicts(self) -> Iterator[Row]:
-        for version in self.versions():
-            row = jsontext.loads(version.data)
-            about = {"table": self.table.name, "key": shown_key(version.key)}
-            for name, (giver, *others) in jsontext.loads(version.provenance or "{}").items():
-                if others:
-                    yield about | {"field": name, "value": row[name], **giver, "others": others}
+    def _origins(self, version: history.Version, stored: list[Row]) -> list[Row]:
+        return stored
 
 
 def _provenance(version: history.Version, origin: extractions.Origin | None) -> Row:

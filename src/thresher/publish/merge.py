@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ from thresher.model import jsontext
 from thresher.model.coverage import Cause
 from thresher.model.ids import key_of
 from thresher.model.run import Options
-from thresher.model.table import Row, Table
-from thresher.publish.near_duplicates import NearDuplicateMarker
+from thresher.model.sketch import NearDuplicates
+from thresher.model.table import SKETCH, Row, Table
+from thresher.publish.streams import side_by_side
 from thresher.publish.table_stats import TableStats
 from thresher.source.source import Source
 from thresher.store.published import history
@@ -25,7 +26,7 @@ _CONFLICTS_KEPT = 5
 _PLACEMENT_FIELD = re.compile(
     r"(^|_)(rank|pos|position|index|order|slot|section|category|badge|label|tag|group|image)$"
 )
-_record_id = attrgetter("record_id")
+CHANGES = ("created", "updated", "removed")
 
 
 class MergeStep(NamedTuple):
@@ -57,6 +58,50 @@ def may_remove(source: Source, options: Options) -> bool:
     return source.spec.mode == "snapshot" and options.covers_the_site
 
 
+class NearDuplicateMarker:
+    """Fills each `near_duplicate_of` field, which takes all of a table's rows to know.
+
+    Its memory grows by a few kilobytes a record.
+    """
+
+    def __init__(
+        self,
+        fields: list[str],
+        parts: Callable[[], Iterator[StagedPart]],
+        published: Callable[[], Iterator[Version]],
+    ) -> None:
+        self._originals = {name: _originals(name, parts(), published()) for name in fields}
+
+    def mark(self, key: str, data: str) -> str:
+        """Return a record with its `near_duplicate_of` fields filled, and without sketches."""
+        if not self._originals:
+            return data
+        row = {name: value for name, value in jsontext.loads(data).items() if name[0] != "_"}
+        for name, originals in self._originals.items():
+            values = jsontext.loads(originals.get(key, "[]"))
+            row[name] = ", ".join(map(str, values)) or None
+        return jsontext.dumps(row)
+
+
+def _originals(
+    name: str, parts: Iterator[StagedPart], published: Iterator[Version]
+) -> dict[str, str]:
+    """Map the key of each near duplicate to the key of its original."""
+    # A record that was published as an original stays one.
+    first = {version.key for version in published if jsontext.loads(version.data).get(name) is None}
+    sketches: dict[str, str] = {}
+    for part in parts:
+        if part.data and not part.superseded:
+            sketch = jsontext.loads(part.data).get(SKETCH + name, "")
+            sketches[part.key] = max(sketch, sketches.get(part.key, ""))
+    texts = NearDuplicates()
+    originals: dict[str, str] = {}
+    for key in sorted(sketches, key=lambda key: key not in first):
+        if earlier := texts.add(key, sketches[key]):
+            originals[key] = originals.get(earlier, earlier)
+    return originals
+
+
 class Merger:
     """Merges one table as a stream, and fills `counts` and `stats` as it goes."""
 
@@ -84,23 +129,15 @@ class Merger:
         self.stats = TableStats([column.name for column in table.columns])
 
     def steps(
-        self, parts: Iterable[StagedPart], published: Iterable[Version]
+        self, parts: Iterable[StagedPart], published: Iterator[Version]
     ) -> Iterator[MergeStep]:
         """Yield a step for each record. Both inputs must be sorted by record id."""
-        versions = iter(published)
-        old = next(versions, None)
-        for record_id, group in groupby(parts, _record_id):
-            while old and old.record_id < record_id:
+        records = (list(group) for _, group in groupby(parts, attrgetter("record_id")))
+        for old, own in side_by_side(published, records, lambda group: group[0].record_id):
+            if own:
+                yield self._with_parts(own, old)
+            elif old:
                 yield self._without_parts(old)
-                old = next(versions, None)
-            if old and old.record_id == record_id:
-                yield self._with_parts(list(group), old)
-                old = next(versions, None)
-            else:
-                yield self._with_parts(list(group), None)
-        if old:
-            yield self._without_parts(old)
-        yield from map(self._without_parts, versions)
 
     def _without_parts(self, old: Version) -> MergeStep:
         self.stats.sample.see_lost(old)

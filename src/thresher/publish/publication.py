@@ -20,8 +20,14 @@ from thresher.publish import watermark
 from thresher.publish.changes import change_of, untracked_in
 from thresher.publish.comparison.archived_pages import ArchivedPages
 from thresher.publish.comparison.compare import Comparison
-from thresher.publish.merge import Merger, MergeStep, may_remove, save_steps
-from thresher.publish.near_duplicates import NearDuplicateMarker
+from thresher.publish.merge import (
+    CHANGES,
+    Merger,
+    MergeStep,
+    NearDuplicateMarker,
+    may_remove,
+    save_steps,
+)
 from thresher.publish.streams import batched
 from thresher.publish.suspects import SuspectDecisions, TableSuspects
 from thresher.publish.table_stats import TableStats
@@ -104,13 +110,12 @@ class DraftWriter:
         with database.write() as conn:
             runs.hold(conn, run, _LEASE_SECONDS)
             history.undo_unfinished(conn, run.source_id)
-            stored = sources.find(conn, source.name)
-            before = stored.publication if stored else 0
+            before = sources.by_id(conn, run.source_id).publication
             earlier = history.tables_of(conn, before)
             every_table = source.published_tables | earlier | source.published_tables
             # A table that the source no longer fills stays, unless this run may empty it.
             shapes = source.published_tables if removes else every_table
-            draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
+            draft = Draft(history.begin(conn, run.source_id, run.id, shapes.values()), shapes)
             appends = source.spec.mode == "append"
             doubts.save(conn, run.source_id, draft.id, coverage.doubted)
             history.adopt_pages(
@@ -218,7 +223,7 @@ def make_visible(
 ) -> list[str]:
     """Show a draft to readers, announce its changes and refresh the SQL views. Return notes."""
     history.make_visible(conn, run.source_id, draft.id)
-    counts = {change: draft.counts[change] for change in ("created", "updated", "removed")}
+    counts = {change: draft.counts[change] for change in CHANGES}
     if any(counts.values()):
         data = {"publication": draft.id, **counts, "rollback": rollback}
         producer.emit(conn, run.source_id, run.id, events.RECORDS_CHANGED, data)

@@ -1,7 +1,6 @@
 """Undo a publication with a new one, so that the history still tells what readers were shown."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
@@ -31,25 +30,29 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
             )
         replaced = history.tables_of(conn, sources.by_id(conn, run.source_id).publication)
         shapes = history.tables_of(conn, target) if target else replaced
-        draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
+        draft = Draft(history.begin(conn, run.source_id, run.id, shapes.values()), shapes)
         watermark, baseline = history.watermark_of(conn, target), history.baseline_of(conn, target)
         history.annotate(conn, draft.id, undoes=undone, watermark=watermark, baseline=baseline)
         rollbacks.restore_pages(conn, run.source_id, target, draft.id)
-        doubts.restore(conn, target, draft.id)
+        doubts.copy(conn, target, draft.id)
+
+    def count(step: MergeStep) -> None:
+        draft.counts[step.outcome] += 1
+
     for name in shapes | replaced:
         untracked = untracked_in(source, name)
         with database.read() as current_conn, database.read() as earlier_conn:
             current = history.visible(current_conn, run.source_id, name, draft.id - 1)
             earlier = history.visible(earlier_conn, run.source_id, name, target)
             steps = _steps(current, earlier, untracked)
-            write_steps(database, run, name, draft.id, _counted(steps, draft, name))
+            write_steps(database, run, name, draft.id, steps, None if name == FILES.name else count)
     return draft
 
 
 def _steps(
     current: Iterator[Version], earlier: Iterator[Version], untracked: set[str]
 ) -> Iterator[MergeStep]:
-    for now, then in side_by_side(current, earlier, attrgetter("record_id")):
+    for now, then in side_by_side(current, earlier):
         if now is None or then is None:
             yield MergeStep(now, then and then._replace(change="created"))
         elif now._replace(since=then.since, change=then.change) != then:
@@ -57,10 +60,3 @@ def _steps(
             names = (old.keys() | new.keys()) - untracked
             is_change = any(differs(old.get(name), new.get(name)) for name in names)
             yield MergeStep(now, then._replace(change="updated" if is_change else None))
-
-
-def _counted(steps: Iterator[MergeStep], draft: Draft, table: str) -> Iterator[MergeStep]:
-    for step in steps:
-        if table != FILES.name:
-            draft.counts[step.outcome] += 1
-        yield step

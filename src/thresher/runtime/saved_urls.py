@@ -28,7 +28,7 @@ from thresher.runtime.service import Service
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
-from thresher.store.accounts import saved, saved_copies
+from thresher.store.accounts import saved
 from thresher.store.accounts.saved import PageJob, SavedUrl
 from thresher.store.database import now
 from thresher.store.queue import blocklist, host_leases
@@ -126,7 +126,7 @@ class SavedUrls(Handler):
                 for url, values in changes.items():
                     if values:
                         saved.change(conn, url, **values)
-                saved_copies.restore_displaced(conn, source_id)
+                saved.restore_displaced(conn, source_id)
         waiting = [url for url in queued if "state" not in changes[url]]
         if run and run.owner:
             if new := [url for url in waiting if url.page not in jobs_by_page]:

@@ -238,12 +238,11 @@ def _insert_ignoring(dialect: str, table: Table) -> Any:
 
 
 @cache
-def _insert_replacing(dialect: str, table: Table) -> Any:
+def _insert_updating(dialect: str, table: Table, *, adds: bool) -> Any:
     insert = upsert(dialect, table)
-    others = {
-        column.name: insert.excluded[column.name] for column in table.c if not column.primary_key
-    }
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
+    new = {column: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    values = {old.name: old + new[old] if adds else new[old] for old in new}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
 
 
 def insert_new(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
@@ -253,7 +252,12 @@ def insert_new(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
 
 def insert_or_replace(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
     """Insert rows, overwriting those with the same primary key."""
-    execute_many(conn, _insert_replacing(conn.dialect.name, table), rows)
+    execute_many(conn, _insert_updating(conn.dialect.name, table, adds=False), rows)
+
+
+def insert_or_add(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
+    """Insert rows of totals, adding each to the row with the same primary key if there is one."""
+    execute_many(conn, _insert_updating(conn.dialect.name, table, adds=True), rows)
 
 
 def execute_many(conn: Connection, statement: Any, rows: Sequence[_Row]) -> None:

@@ -1,9 +1,9 @@
-"""Collections for more than memory holds, each in a temporary SQLite file."""
+"""A dict for more than memory holds, in a temporary SQLite file."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -38,62 +38,23 @@ class DiskDict(Generic[T]):
         found = self._sql("SELECT value FROM items ORDER BY key, number")
         return (self._decode(value) for (value,) in found)
 
+    def repeated_keys(self) -> Iterator[tuple[str, int]]:
+        """Yield each key that has several values, and how many. Those with most come first."""
+        sizes = "SELECT key, count(*) AS size FROM items GROUP BY key HAVING size > 1"
+        return self._sql(f"{sizes} ORDER BY size DESC, key")
+
     def by_number(self) -> Iterator[T]:
         """Yield all values, in the order of their numbers."""
         found = self._sql("SELECT value FROM items ORDER BY number")
         return (self._decode(value) for (value,) in found)
 
 
-class DuplicateGroup(NamedTuple):
-    """The records that share one digest."""
-
-    size: int
-    members: list[tuple[str, str]]  # the key and URL of the first few
-
-
-class DuplicateCounter:
-    """Finds the records that share a digest."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._sql = connection.execute
-        self._sql("CREATE TABLE seen (digest, key, url)")
-
-    def add(self, digest: bytes, key: str, url: str) -> None:
-        """Count a record under its digest."""
-        self._sql("INSERT INTO seen VALUES (?, ?, ?)", (digest, key, url))
-
-    def repeated(self, most: int) -> tuple[int, int, list[DuplicateGroup]]:
-        """Return how many digests repeat, how many records have those, and the largest groups."""
-        self._sql("CREATE INDEX by_digest ON seen (digest)")
-        sizes = "SELECT digest, count(*) AS size FROM seen GROUP BY digest HAVING size > 1"
-        groups, members = self._sql(f"SELECT count(*), total(size) FROM ({sizes})").fetchone()
-        first = "SELECT key, url FROM seen WHERE digest = ? ORDER BY rowid LIMIT ?"
-        largest = [
-            DuplicateGroup(size, self._sql(first, (digest, most)).fetchall())
-            for digest, size in self._sql(f"{sizes} ORDER BY size DESC, digest LIMIT ?", (most,))
-        ]
-        return groups, int(members), largest
-
-
 @contextmanager
 def disk_dict(type_: Any) -> Iterator[DiskDict[Any]]:
     """Open an empty DiskDict for values of that type, which lasts for the block."""
-    with _temporary_database() as connection:
-        yield DiskDict(connection, type_)
-
-
-@contextmanager
-def duplicate_counter() -> Iterator[DuplicateCounter]:
-    """Open an empty DuplicateCounter, which lasts for the block."""
-    with _temporary_database() as connection:
-        yield DuplicateCounter(connection)
-
-
-@contextmanager
-def _temporary_database() -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect("")) as connection:
-            yield connection
+            yield DiskDict(connection, type_)
     except sqlite3.OperationalError as error:
         raise temporary_file_error(error) from error
 

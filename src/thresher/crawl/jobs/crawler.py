@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -10,7 +11,6 @@ from thresher.archive.captures import Archive, MissingCapture, capture_of
 from thresher.archive.downloads import Download
 from thresher.crawl.jobs.downloader import Downloader, Pacing
 from thresher.crawl.jobs.escalation import Escalation
-from thresher.crawl.jobs.level_fetcher import LevelFetcher
 from thresher.crawl.jobs.page_cache import PageCache
 from thresher.crawl.jobs.payments import NoCredits
 from thresher.crawl.jobs.reader import PageReader, is_readable
@@ -20,7 +20,9 @@ from thresher.fetch import failures, retry
 from thresher.fetch.client import BodyOptions, OnSent
 from thresher.fetch.failures import FetchError
 from thresher.fetch.ladder import HTTP
-from thresher.fetch.levels.base import LevelOff, Throttled
+from thresher.fetch.level_client import LevelClient, redirect_target
+from thresher.fetch.levels.base import Answer, Ask, LevelOff, Throttled
+from thresher.model import urls
 from thresher.model.capture import (
     SIGNED_OUT,
     Capture,
@@ -37,6 +39,8 @@ from thresher.model.run import Run
 from thresher.source.source import Source
 
 _DRY_RUN_BYTES = 50_000_000  # of pages that a worker keeps, for the checks to read again
+# How long a challenge page's own script is given to let the browser through.
+_CHALLENGE_SECONDS = 8
 
 
 class Crawler:
@@ -56,7 +60,7 @@ class Crawler:
         self._reader, self._archive, self._recorder = reader, archive, recorder
         self.downloader = Downloader(source, sessions, self._archive_unread)
         self.cache = PageCache(source, run, reader, archive)
-        self._levels = LevelFetcher(source, self.downloader, escalation, reader)
+        self._source = source
         self.unsaved: list[Capture] = []
         self.unarchived: dict[bytes, Response] = {}  # a dry run's, by capture
         self._dry_run_room = _DRY_RUN_BYTES if run.options.dry_run else 0
@@ -90,7 +94,7 @@ class Crawler:
         credits = 0
         try:
             if not is_plain:
-                exchange, credits = await self._levels.fetch(job, level, pacing)
+                exchange, credits = await self._fetch_at_level(job, level, pacing)
             elif job.kind == "download" and level == HTTP:
                 exchange = await self._download_file(job, validators, pacing.on_sent)
             elif is_alone:
@@ -117,6 +121,65 @@ class Crawler:
             result = self._archive_and_read(job, exchange, is_conditional=bool(validators))
         result.status, result.credits = response.status, credits
         return result
+
+    async def _fetch_at_level(self, job: Job, level: str, pacing: Pacing) -> tuple[Exchange, int]:
+        """Fetch a page by a browser or a provider, and return the exchange and its cost.
+
+        Raises FetchError, NoCredits, Throttled or LevelOff.
+        """
+        client = self.downloader.session_of(job).ladder.clients[level]
+        ask = self.downloader.ask(job, client, pacing)
+        ask = replace(ask, is_ready=self._readiness_check(job, client))
+        await client.check_address(job.request)
+        if client.is_paid:
+            answer = await self._escalation.payments.call(client, job, ask)
+        else:
+            answer = replace(await client.answer(ask), credits=0)
+        if client.withholds(job.request):
+            self._escalation.add_notice(
+                f"{client.name} is not sent this source's headers and cookies. "
+                "If pages depend on them, name it in fetch.share_credentials."
+            )
+        for note in answer.notes[:1]:
+            self._escalation.add_page_notice(f"{client.name}: {client.mask(note)}")
+        try:
+            checked = self._check_redirect(job, ask, answer, pacing)
+            return client.exchange(job.request, ask, checked), answer.credits or 0
+        except FetchError as error:
+            error.credits = answer.credits
+            raise
+
+    def _readiness_check(self, job: Job, client: LevelClient) -> Callable[[Answer], bool]:
+        """Return the test by which a browser knows that it need wait no longer for the page."""
+        challenged_at: float | None = None
+
+        def is_ready(answer: Answer) -> bool:
+            nonlocal challenged_at
+            obstacle = self._reader.obstacle_in(job, client.response(job.request, answer))
+            if obstacle != "blocked":
+                return obstacle != "unrendered"
+            challenged_at = challenged_at or time.monotonic()
+            has_waited = time.monotonic() - challenged_at > _CHALLENGE_SECONDS
+            return has_waited or b"<script" not in answer.body
+
+        return is_ready
+
+    def _check_redirect(self, job: Job, ask: Ask, answer: Answer, pacing: Pacing) -> Answer:
+        """Turn an answer that ended elsewhere into a redirect, unless it is a like page there.
+
+        A provider follows redirects unasked, so scope and robots.txt were not applied to them.
+        """
+        url = redirect_target(ask, answer)
+        if url is None:
+            return replace(answer, url=None)
+        source, asked = self._source, job.request.url
+        try:
+            is_alike = source.kind_for(url) == source.kind_for(asked) and not source.denies(url)
+        except TimeoutError:
+            is_alike = False
+        if is_alike and urls.origin_of(url) == urls.origin_of(asked) and pacing.allows(url):
+            return replace(answer, url=url)
+        return Answer(302, (("Location", url),))
 
     async def _download_file(self, job: Job, validators: Pairs, on_sent: OnSent | None) -> Exchange:
         """Stream a file to disk, resuming an earlier part. Raises FetchError."""

@@ -16,6 +16,7 @@ from thresher.model import urls
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
 from thresher.model.reasons import FailureKind
+from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.store.queue.host_state import CachedLevel
 
@@ -83,10 +84,8 @@ class Escalation:
     It only asks the ladder what each level can do. A job is sent by its own session's.
     """
 
-    def __init__(
-        self, source: Source, ladder: Ladder, payments: Payments, recrawl: RecrawlPolicy
-    ) -> None:
-        self._recrawl = recrawl
+    def __init__(self, source: Source, run: Run, ladder: Ladder, payments: Payments) -> None:
+        self._recrawl = RecrawlPolicy(source, run)
         self._ladder, self.payments, self.level_cache = ladder, payments, LevelCache(ladder.names)
         self._kinds, self._settings = source.spec.pages, source.spec.fetch
         self._only_http = ladder.names == (HTTP,)

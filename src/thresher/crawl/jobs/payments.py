@@ -126,13 +126,10 @@ class Payments:
             raise NoCredits(_QUOTA.format(client.name))
         if provider.throttled_until > at:
             raise Throttled(provider.throttled_until - at)
-        caps = budgets.Caps(
-            client.level.daily_budget or 0,
-            settings.daily_budget(client.name),
-            self._settings.credits_per_day,
-            self._settings.credits_per_run,
-        )
+        daily = provider.cap(client.level.daily_budget or 0, settings.daily_budget(client.name))
+        fetch = self._settings
+        caps = {"provider": daily, "source": fetch.credits_per_day, "run": fetch.credits_per_run}
         call = budgets.PaidCall(
             client.name, self._source.name, self._run.id, job.request.url, self._owner
         )
-        return budgets.reserve(conn, provider, call, max(client.level.most_credits, 1), caps, at)
+        return budgets.reserve(conn, call, max(client.level.most_credits, 1), caps, at)

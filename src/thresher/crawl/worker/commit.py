@@ -97,18 +97,11 @@ class Committer:
     """Runs the transactions of one worker."""
 
     def __init__(
-        self,
-        source: Source,
-        run: Run,
-        owner: str,
-        role: Role,
-        planner: Planner,
-        policy: RecrawlPolicy,
-        limit: int,
-        archive: Archive,
+        self, source: Source, run: Run, owner: str, role: Role, planner: Planner, archive: Archive
     ) -> None:
         self._run, self._owner, self._role, self._saturated = run, owner, role, False
-        self._planner, self._policy, self._limit = planner, policy, limit
+        self._planner, self._policy = planner, RecrawlPolicy(source, run)
+        self._limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
         self._source, self._archive = source, archive
         self._cookies_read_at = 0.0
 

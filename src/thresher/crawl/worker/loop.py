@@ -15,7 +15,6 @@ from thresher.crawl.jobs.payments import Payments
 from thresher.crawl.jobs.reader import PageReader
 from thresher.crawl.planner import Planner
 from thresher.crawl.recorder import SEGMENT_BYTES, Recorder
-from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.crawl.session import Session
 from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.commit import MOST_HOSTS, CommitBatch, CommitReply, Committer, SlotReport
@@ -77,8 +76,7 @@ class Worker:
         self._spool = resources.spool if self._fetches else None
         self._source, self._session = source, Session.of_run(home, source, run, self._database)
         payments = Payments(source, run, owner, resources.durable_database)
-        policy = RecrawlPolicy(source, run)
-        self._escalation = Escalation(source, self._session.ladder, payments, policy)
+        self._escalation = Escalation(source, run, self._session.ladder, payments)
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
         self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
         planner = Planner(source, run)
@@ -86,8 +84,7 @@ class Worker:
         self._crawler = Crawler(
             source, run, [self._session], self._escalation, self._reader, archive, self._recorder
         )
-        limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(source, run, owner, role, planner, policy, limit, archive)
+        self._committer = Committer(source, run, owner, role, planner, archive)
         self._window = CommitWindow()
         self._slots: dict[str, HostSlot] = {}
         self._stopping = self._winding_down = False

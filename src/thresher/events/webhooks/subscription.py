@@ -66,7 +66,8 @@ class Subscription:
         """Count the wanted events that wait."""
         with self.database.read() as conn:
             state, types = consumers.find(conn, self.hook.consumer), stored_types(self.hook.events)
-            return consumers.backlog(conn, state.cursor, types, self.hook.sources) if state else 0
+            waiting = state and consumers.backlog(conn, state.cursor, types, self.hook.sources)
+        return waiting.size if waiting else 0
 
     def events_after(self, cursor: Cursor) -> Iterator[Event]:
         """Yield every event after a cursor, wanted or not, with no transaction left open."""

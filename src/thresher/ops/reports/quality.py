@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
@@ -15,8 +16,8 @@ from thresher.model.table import FILES, Row, Table
 from thresher.ops.reports import queries
 from thresher.ops.reports.outliers import NumberSample, UsualRange
 from thresher.ops.reports.queries import CheckedRecord
-from thresher.store import disk_collections
 from thresher.store.database import now
+from thresher.store.disk_collections import DiskDict, disk_dict
 from thresher.store.published import history
 from thresher.store.sources import StoredSource
 
@@ -74,8 +75,8 @@ def _table_report(conn: Connection, source: StoredSource, table: Table, at: floa
         column.name: NumberSample() for column in others if column.type in ("integer", "decimal")
     }
     fill, staleness, conflicts = FillCounter(table), _Staleness(at), 0
-    with disk_collections.duplicate_counter() as groups:
-        for record in queries.checked_records(conn, source, table.name):
+    with disk_dict(tuple[str, str]) as by_values:
+        for number, record in enumerate(queries.checked_records(conn, source, table.name)):
             row = jsontext.loads(record.data)
             fill.add(row)
             staleness.add(record)
@@ -86,20 +87,27 @@ def _table_report(conn: Connection, source: StoredSource, table: Table, at: floa
                 [row["sha256"]] if table == FILES else [row.get(column.name) for column in others]
             )
             if not all(map(is_empty, values)):
-                groups.add(digest(key_of(values)), record.key, record.url)
-        count, members, largest = groups.repeated(_SAMPLES)
-    samples = [
-        {"records": group.size, "members": [_sample(*member) for member in group.members]}
-        for group in largest
-    ]
+                by_values.put(digest(key_of(values)).hex(), (record.key, record.url), number)
+        duplicates = _duplicates(by_values)
     ranges = {name: found for name, seen in numbers.items() if (found := seen.usual_range())}
     versions = history.visible(conn, source.id, table.name, source.publication) if ranges else ()
     return fill.report() | {
         "outliers": _outliers(versions, ranges),
-        "duplicates": {"groups": count, "records": members, "samples": samples},
+        "duplicates": duplicates,
         "conflicts": conflicts,
         "staleness": staleness.report(),
     }
+
+
+def _duplicates(by_values: DiskDict[tuple[str, str]]) -> Row:
+    """Count the groups of records that have the same values, and sample the largest."""
+    groups, records, samples = 0, 0, list[Row]()
+    for values, size in by_values.repeated_keys():
+        groups, records = groups + 1, records + size
+        if len(samples) < _SAMPLES:
+            first = islice(by_values.get_all(values), _SAMPLES)
+            samples.append({"records": size, "members": [_sample(*member) for member in first]})
+    return {"groups": groups, "records": records, "samples": samples}
 
 
 def _outliers(versions: Iterable[history.Version], ranges: dict[str, UsualRange]) -> Row:

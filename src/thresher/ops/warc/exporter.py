@@ -24,7 +24,7 @@ from thresher.store.database import Database
 from thresher.store.disk_collections import DiskDict, disk_dict
 from thresher.store.maintenance import archive_index, dump, warc_pages
 from thresher.store.maintenance.warc_pages import ArchivedPage
-from thresher.store.pages import staging
+from thresher.store.pages import segments, staging
 from thresher.store.sources import StoredSource
 
 NOTE_FIELD = "Thresher-Export"
@@ -105,10 +105,9 @@ class Exporter:
         except _Unreadable as error:
             with self._database.read() as conn:
                 moved = staging.capture(conn, capture.id)
-                places = (capture.record, capture.body)
-                is_unclosed = any(
-                    warc_pages.is_unclosed(conn, place.segment) for place in places if place
-                )
+                unfinished = {segment.name for segment in segments.unfinished(conn)}
+            places = filter(None, (capture.record, capture.body))
+            is_unclosed = any(place.segment in unfinished for place in places)
             is_missing = isinstance(error.__cause__, FileNotFoundError)
             if moved != capture:  # gc has been at work
                 return self._export_or_skip(moved, note) if moved else None

@@ -187,7 +187,8 @@ class ArchivedPages:
         joining = [name for name, kind in kinds if any(record.join for record in kind.record)]
         for id in extractions.listings(self._conn, self._source_id, joining):
             self._keep_alive()
-            for link in extractions.links_of(self._conn, id):
+            stored = extractions.find(self._conn, id)
+            for link in stored.reading.links if stored else ():
                 if link.context:
                     self._listing_by_context.setdefault(digest(link.context), id)
             yield id

@@ -16,6 +16,7 @@ from thresher.store.database import now
 from thresher.store.pages import dead_letters, visits
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.pages.visits import Visit
+from thresher.store.published import extractions
 
 _NEED_A_FULL_RUN = {
     *(cause for cause in Cause if cause.rule.covers in ("list", "source")),
@@ -125,7 +126,7 @@ def file_letters(
     for gap in dict.fromkeys((*coverage.gaps, *coverage.believed)):
         if gap.has_its_own_letter:
             visit = visits.by_id(conn, run.id, gap.job)
-            capture = visit.extraction_id and visits.capture_of(conn, visit.extraction_id)
+            capture = extractions.capture_of(conn, visit.extraction_id)
             origin = (
                 capture.id if capture else None,
                 source.extractor_versions[visit.job.page_kind],

@@ -19,8 +19,8 @@ from thresher.publish.coverage.lists import Lists, PagedList, is_chained
 from thresher.publish.coverage.losses import Losses, OldPage
 from thresher.publish.coverage.page_numbers import has_page_number
 from thresher.publish.coverage.run_view import Item, RunView
-from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
+from thresher.store.queue import claims
 
 _LARGE_LIST = 0.25  # of the run's pages, so that few lists are
 
@@ -268,7 +268,7 @@ class EdgeCheck:
         """
         paged, view = self._paged, self._view
         pages = self._lists.items_by_page(paged.pages)
-        is_large = len(pages) >= _LARGE_LIST * visits.count_admitted(view.conn, view.run.id)
+        is_large = len(pages) >= _LARGE_LIST * claims.count_admitted(view.conn, view.run.id)
         return any(pages[1:]) and (is_large or paged.has_cursors or any(list_order.shifts(pages)))
 
     def _own_edge(self, old: OldPage, reading: ListOrder) -> int:

@@ -1,7 +1,7 @@
 """Cached access to what a run read, and to what the same pages said in the last publication."""
 
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache, partial
 from typing import Protocol
 
@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.crawl.planner import Planner
 from thresher.extract.document import Document
-from thresher.model.capture import Capture
 from thresher.model.context import INDEXES, Context, HalfRow
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Link, Reading
@@ -24,7 +23,7 @@ from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Published, Visit
-from thresher.store.published import doubts
+from thresher.store.published import doubts, extractions
 
 # What a listing lists: the id of a record, or the URL of a page that is no listing. Each is hashed,
 # so that all of a large run's fit in memory.
@@ -57,6 +56,12 @@ class RunView:
         self.publication = sources.by_id(conn, run.source_id).publication
         self.in_doubt = doubts.of_publication(conn, self.publication)
         self._archive, self.keep_alive = archive, keep_alive
+        self.visit_by_id = partial(visits.by_id, conn, run.id)
+        self.visits_of_page = partial(visits.of_page, conn, run.id)
+        self.visits_of_kinds = partial(visits.of_kinds, conn, run.id)
+        self.children = partial(visits.children, conn, run.id)
+        self.published_at = partial(visits.published, conn, run.source_id)
+        self.capture = partial(extractions.capture_of, conn)
         self.reading = lru_cache(maxsize=64)(self._reading)
         self.items_in = cache(self._packed_items)
         self.document = lru_cache(maxsize=4)(self._document)
@@ -65,29 +70,9 @@ class RunView:
         self._kind_for = lru_cache(maxsize=10_000)(self.planner.kind_for)
         self._tables = {name: _listed_table(source, name) for name in source.spec.pages}
 
-    def visit_by_id(self, id: int) -> Visit:
-        """Return the visit of the job with this id."""
-        return visits.by_id(self.conn, self.run.id, id)
-
     def visit_of(self, job: NewJob) -> Visit | None:
         """Return the visit with this job's page, kind and context, if the run has one."""
         return visits.by_key(self.conn, self.run.id, visits.key_of(job))
-
-    def visits_of_page(self, page: bytes) -> list[Visit]:
-        """Return a page's visits under every kind and context, without looks."""
-        return visits.of_page(self.conn, self.run.id, page)
-
-    def visits_of_kinds(self, kinds: Collection[str], most: int | None = None) -> Iterator[Visit]:
-        """Yield the visits of these kinds of page in the order of their jobs, without looks."""
-        return visits.of_kinds(self.conn, self.run.id, kinds, most)
-
-    def children(self, job: Job) -> list[Visit]:
-        """Return the visits that this job led to."""
-        return visits.children(self.conn, self.run.id, job)
-
-    def capture(self, extraction_id: bytes | None) -> Capture | None:
-        """Return the capture that an extraction was made from."""
-        return visits.capture_of(self.conn, extraction_id) if extraction_id else None
 
     def final(self, visit: Visit) -> Visit:
         """Follow a visit's redirects, and return the visit at which they end."""
@@ -97,10 +82,6 @@ class RunView:
                 break
             visit = target
         return visit
-
-    def published_at(self, page: bytes) -> list[Published]:
-        """Return a page's published extractions under every kind and context, newest first."""
-        return visits.published(self.conn, self.run.source_id, page)
 
     def last_published(self, job: NewJob) -> Published | None:
         """Return the newest published extraction of this job's page."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from types import ModuleType
@@ -36,16 +35,13 @@ def library() -> tuple[ModuleType, ModuleType]:
     )
 
 
-@dataclass
 class _ColumnType:
     """The narrowest Arrow type that holds all the values seen in one column."""
 
-    column: Column
-    is_list: bool
-    is_text: bool
-    fits_int64: bool = True
-    whole_digits: int = 1
-    scale: int = 0
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        self.is_list, self.is_text = column.many, column.type not in _PYTHON_TYPES
+        self.fits_int64, self.whole_digits, self.scale = True, 1, 0
 
     def see(self, value: Any) -> None:
         if value is None:
@@ -109,7 +105,8 @@ class _ColumnType:
 def write(table: Table, rows: Callable[[], Iterator[Row]], out: BinaryIO) -> int:
     """Write the rows, which are read twice, and return how many there were."""
     arrow, parquet = library()
-    types = _column_types(table, rows())
+    types = {column.name: _ColumnType(column) for column in table.columns}
+    _see_all(types, rows())
     schema = _schema(types, arrow)
     count = 0
     with closing(parquet.ParquetWriter(out, schema, compression="zstd")) as writer:
@@ -118,36 +115,20 @@ def write(table: Table, rows: Callable[[], Iterator[Row]], out: BinaryIO) -> int
             _see_all(types, group)
             if _schema(types, arrow) != schema:
                 raise ThresherError("the rows changed while they were exported. Export again")
-            columns = {
-                column_type.column.name: [
-                    column_type.cell(row.get(column_type.column.name)) for row in group
-                ]
-                for column_type in types
-            }
+            columns = {name: [types[name].cell(row.get(name)) for row in group] for name in types}
             writer.write_table(arrow.table(columns, schema=schema))
             count += len(group)
     return count
 
 
-def _column_types(table: Table, rows: Iterable[Row]) -> list[_ColumnType]:
-    types = [
-        _ColumnType(column, is_list=column.many, is_text=column.type not in _PYTHON_TYPES)
-        for column in table.columns
-    ]
-    _see_all(types, rows)
-    return types
-
-
-def _see_all(types: list[_ColumnType], rows: Iterable[Row]) -> None:
+def _see_all(types: dict[str, _ColumnType], rows: Iterable[Row]) -> None:
     for row in rows:
-        for column_type in types:
-            column_type.see(row.get(column_type.column.name))
+        for name, type_ in types.items():
+            type_.see(row.get(name))
 
 
-def _schema(types: list[_ColumnType], arrow: ModuleType) -> Any:
-    return arrow.schema(
-        [(column_type.column.name, column_type.arrow_type(arrow)) for column_type in types]
-    )
+def _schema(types: dict[str, _ColumnType], arrow: ModuleType) -> Any:
+    return arrow.schema([(name, type_.arrow_type(arrow)) for name, type_ in types.items()])
 
 
 def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:

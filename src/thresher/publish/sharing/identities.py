@@ -6,7 +6,6 @@ are empty or another record of the same source has them: such a record stands ap
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
 from typing import Any
 
 import regex
@@ -70,7 +69,7 @@ def _member_changes(
     with database.read() as members_conn, database.read() as versions_conn:
         known = members.of_feeder(members_conn, leased.id, feeder.id)
         published = history.visible(versions_conn, feeder.id, feeder.table.name, feeder.publication)
-        for old, version in side_by_side(known, published, attrgetter("record_id")):
+        for old, version in side_by_side(known, published):
             new = _member(schema, feeder, version, old) if version else None
             if new != old:
                 yield old, new

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from thresher.model import events, jsontext
 from thresher.model.table import Row, Table
-from thresher.publish.merge import MergeStep, differs, rows_differ, save_steps
+from thresher.publish.merge import CHANGES, MergeStep, differs, rows_differ, save_steps
 from thresher.publish.sharing import identities, near_matches
 from thresher.publish.sharing.feeders import Feeder, SharedSchema, feeders_of, merge_schemas
 from thresher.publish.sharing.near_matches import load_unions
@@ -21,8 +21,6 @@ from thresher.store.published import changes, history, members, sharing, views
 from thresher.store.published.history import Version
 from thresher.store.published.members import Contribution
 from thresher.store.published.sharing import Basis, SharedTable
-
-_KINDS = ("created", "updated", "removed")
 
 
 def is_current(conn: Connection, shared: SharedTable) -> bool:
@@ -66,15 +64,9 @@ def _causing_publication(
 ) -> changes.Publication | None:
     """Return the newest publication of a feeder that has come, moved or gone."""
     moved = {id for id, _ in leased.basis.publications.items() ^ basis.publications.items()}
-    newest = max(
-        (
-            (declared.publication, declared.source_id)
-            for id in moved
-            for declared in sharing.declarations(conn, id)
-        ),
-        default=None,
-    )
-    return changes.publication(conn, newest[1], newest[0]) if newest else None
+    declared = (found for id in moved for found in sharing.declarations(conn, id))
+    newest = max(declared, key=attrgetter("publication"), default=None)
+    return changes.publication(conn, newest.source_id, newest.publication) if newest else None
 
 
 def _publish(
@@ -85,7 +77,9 @@ def _publish(
         sharing.hold(conn, leased)
         history.undo_unfinished(conn, leased.id)
         cause = _causing_publication(conn, leased, basis)
-        draft = sharing.begin(conn, leased.id, schema.table, cause)
+        # It is in the name of the feeder's run that caused it, if one did.
+        run_id, undoes = (cause.run_id, cause.undoes) if cause else (None, None)
+        draft = history.begin(conn, leased.id, run_id or 0, [schema.table], undoes=undoes)
     counts = _write_versions(database, leased, schema, draft)
     with database.write() as conn:
         # In the order in which `sharing.take` locks them.
@@ -95,10 +89,9 @@ def _publish(
             history.undo_unfinished(conn, leased.id)
             return counts, []
         history.make_visible(conn, leased.id, draft)
-        changed = Counter({kind: counts[kind] for kind in _KINDS})
+        changed = Counter({kind: counts[kind] for kind in CHANGES})
         if changed.total():
-            data = {"publication": draft, **changed, "rollback": bool(cause and cause.undoes)}
-            run_id = cause.run_id if cause else None
+            data = {"publication": draft, **changed, "rollback": bool(undoes)}
             producer.emit(conn, leased.id, run_id, events.RECORDS_CHANGED, data)
         return +changed, _refresh_view(conn, leased, schema)
 
@@ -123,14 +116,8 @@ def _refresh_view(conn: Connection, leased: SharedTable, schema: SharedSchema) -
     """Refresh the table's SQL view. A feeder's view with that name becomes SOURCE_TABLE."""
     own = {leased.name: schema.table}
     holder = None if leased.publication else sharing.view_holder(conn, leased.name)
-    feeder = next(
-        (
-            candidate
-            for candidate in schema.feeders
-            if (candidate.id, candidate.table.name) == holder
-        ),
-        None,
-    )
+    by_table = {(feeder.id, feeder.table.name): feeder for feeder in schema.feeders}
+    feeder = by_table.get(holder) if holder else None
     if feeder is None:
         return views.refresh(conn, leased.id, leased.name, own)
     sources.lock(conn, feeder.name)
@@ -151,7 +138,7 @@ def _combine_all(
     tracked = {column.name for column in schema.table.columns} - schema.untracked
     groups = groupby(contributions, attrgetter("group_id"))
     combined = (_combine(schema, list(group)) for _, group in groups)
-    for old, new in side_by_side(published, combined, attrgetter("record_id")):
+    for old, new in side_by_side(published, combined):
         if old is None or new is None:
             yield MergeStep(old, new)
         elif _content(old) == _content(new):

@@ -11,6 +11,7 @@ from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, rollback, sharing
+from thresher.publish.merge import CHANGES
 from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.finish import Preview, finish_run
 from thresher.runtime.lifecycle.start import refuse_if_running
@@ -95,7 +96,7 @@ def roll_back(
             source_state.set_quarantine(conn, run.source_id, f"run {run_id} was rolled back")
     summary.notes = notes
     summary.notes += sharing.refresh(database, run.source_id)
-    return summary, {name: draft.counts[name] for name in ("created", "updated", "removed")}
+    return summary, {name: draft.counts[name] for name in CHANGES}
 
 
 def _mark_rolled_back(conn: Connection, source_id: int, run_id: int) -> Summary:

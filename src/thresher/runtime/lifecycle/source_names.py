@@ -13,8 +13,9 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
+from thresher.publish.changes import stored_definition
 from thresher.source.comparison import has_similar_starts, is_same_source
-from thresher.source.load import load, load_stored, read_name
+from thresher.source.load import load, read_name
 from thresher.source.source import Source
 from thresher.store import properties, sources
 from thresher.store.published import sharing
@@ -112,7 +113,4 @@ def _definition(conn: Connection, name: str, file: Path) -> Source | None:
     with suppress(UsageError):
         return load(file)
     stored = sources.find(conn, name)
-    with suppress(UsageError):
-        if stored and stored.revision:
-            return load_stored(name, *sources.revision(conn, stored.revision))
-    return None
+    return stored_definition(conn, name, stored.revision) if stored else None

@@ -1,15 +1,70 @@
-"""The URLs that people have saved, and how far their jobs have got."""
+"""The URLs that people have saved, how far their jobs have got, and their copies."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, select, tuple_, union, update
+from sqlalchemy import Connection, delete, func, insert, literal, select, tuple_, union, update
 
 from thresher.store import sources
-from thresher.store.accounts import privacy, saved_copies
+from thresher.store.accounts import privacy
 from thresher.store.database import insert_or_replace, now, upsert
-from thresher.store.schema import captures, dead_letters, jobs, page_changes, pages, published_pages
+from thresher.store.schema import (
+    captures,
+    dead_letters,
+    extractions,
+    jobs,
+    page_changes,
+    pages,
+    published_pages,
+)
 from thresher.store.schema.account_tables import private_sources, saved
+
+
+def _record_copies(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> None:
+    """Record the copies of the page at which its redirects end as copies of `page` too.
+
+    They are stored as changes of the saved URL's own page, which gc keeps while the URL is saved.
+    """
+    current = select(pages.c.extraction_id).where(
+        pages.c.source_id == source_id, pages.c.id == final_page
+    )
+    ids = union(current, *_recorded(source_id, final_page))
+    of_the_page = (literal(source_id), literal(page, page_changes.c.page.type))
+    new = select(*of_the_page, extractions.c.run_id, extractions.c.fetched_at, extractions.c.id)
+    new = new.where(
+        extractions.c.id.in_(ids),
+        extractions.c.id.not_in(union(*_recorded(source_id, page))),
+        extractions.c.status < 300,
+    )
+    columns = ["source_id", "page", "run_id", "at", "extraction_id"]
+    conn.execute(insert(page_changes).from_select(columns, new))
+
+
+def restore_displaced(conn: Connection, source_id: int) -> None:
+    """Make each saved URL's last copy its page's again, where a redirect has displaced it."""
+    displaced = (
+        select(saved.c.page, saved.c.final_page)
+        .join(pages, (pages.c.source_id == source_id) & (pages.c.id == saved.c.final_page))
+        .join(captures, captures.c.id == pages.c.capture_id)
+        .where(saved.c.source_id == source_id, saved.c.state != "queued")
+        .where(captures.c.status.between(300, 399))
+    )
+    for page, final_page in conn.execute(displaced).all():
+        copies = select(extractions.c.id, extractions.c.capture_id).where(
+            extractions.c.id.in_(union(*_recorded(source_id, page))), extractions.c.status < 300
+        )
+        if last := conn.execute(copies.order_by(extractions.c.run_id.desc()).limit(1)).first():
+            own = update(pages).where(pages.c.source_id == source_id, pages.c.id == final_page)
+            conn.execute(own.values(extraction_id=last.id, capture_id=last.capture_id))
+
+
+def _recorded(source_id: int, page: bytes) -> list[Any]:
+    own = (page_changes.c.source_id == source_id, page_changes.c.page == page)
+    return [
+        select(column).where(*own, column.is_not(None))
+        for column in (page_changes.c.old_extraction_id, page_changes.c.extraction_id)
+    ]
+
 
 STATES = ("queued", "saved", "failed")
 
@@ -57,7 +112,7 @@ def enqueue(conn: Connection, account: str, page: bytes, url: str) -> SavedUrl:
     add = add.on_conflict_do_update(index_elements=["source_id", "page"], set_=asked)
     entry = _rows(conn, add.returning(*saved.c))[0]
     if entry.final_page:  # that page may have had other copies since, by way of another URL
-        saved_copies.record(conn, source_id, page, entry.final_page)
+        _record_copies(conn, source_id, page, entry.final_page)
     return entry
 
 
@@ -124,7 +179,7 @@ def change(conn: Connection, entry: SavedUrl, **values: object) -> None:
     same = (saved.c.id == entry.id, saved.c.asked_at == entry.asked_at, saved.c.state == "queued")
     changed = update(saved).where(*same).values(values).returning(saved.c.final_page)
     if (final_page := conn.scalar(changed)) and "final_page" in values:
-        saved_copies.record(conn, entry.source_id, entry.page, final_page)
+        _record_copies(conn, entry.source_id, entry.page, final_page)
 
 
 def _touch(conn: Connection, source_id: int) -> None:

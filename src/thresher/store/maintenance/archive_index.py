@@ -11,6 +11,7 @@ from thresher.model.table import FILES
 from thresher.store import rows
 from thresher.store.database import execute_many, now, stream
 from thresher.store.maintenance.gc_roots import GcRoots
+from thresher.store.pages.segments import Segment
 from thresher.store.runs import HAS_OWNER
 from thresher.store.schema import captures, extractions, parts, runs, segments, sources
 
@@ -26,18 +27,10 @@ class CaptureReference(NamedTuple):
     is_body: bool
 
 
-class SegmentRow(NamedTuple):
-    """A segment, with its committed size."""
-
-    name: str
-    size: int
-    state: str
-
-
-def all_segments(conn: Connection, source_id: int | None) -> Iterator[SegmentRow]:
+def all_segments(conn: Connection, source_id: int | None) -> Iterator[Segment]:
     """Yield the segments of a source, or with None of all sources."""
-    query = select(segments.c.name, segments.c.size, segments.c.state)
-    return map(SegmentRow._make, stream(conn, query.where(_of(segments.c.source_id, source_id))))
+    query = select(segments).where(_of(segments.c.source_id, source_id))
+    return map(Segment._make, stream(conn, query))
 
 
 def archived_captures(conn: Connection, source_id: int | None) -> Iterator[Capture]:

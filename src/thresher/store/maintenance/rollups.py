@@ -11,7 +11,7 @@ import msgspec
 from sqlalchemy import BigInteger, Connection, cast, func, select, update
 
 from thresher.model.run import Options
-from thresher.store.database import execute_many, insert_new, stream, upsert
+from thresher.store.database import insert_new, insert_or_add, stream
 from thresher.store.schema import attempts, jobs, runs
 from thresher.store.schema.report_tables import rollup_marks as marks
 from thresher.store.schema.report_tables import rollups
@@ -87,13 +87,8 @@ def add(conn: Connection, cursor: RollupCursor, sums: list[Rollup], last: int) -
     move = update(marks).where(*unmoved).values(attempt_id=last, done=cursor.ended)
     if not conn.execute(move).rowcount:
         return False
-    new = upsert(conn.dialect.name, rollups)
-    totals = {name: rollups.c[name] + new.excluded[name] for name in _SUMMED}
-    execute_many(
-        conn,
-        new.on_conflict_do_update(index_elements=list(rollups.primary_key), set_=totals),
-        [rollup._asdict() | {"source_id": cursor.source_id} for rollup in sorted(sums)],
-    )
+    rows = [rollup._asdict() | {"source_id": cursor.source_id} for rollup in sorted(sums)]
+    insert_or_add(conn, rollups, rows)
     return True
 
 

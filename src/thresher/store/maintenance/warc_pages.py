@@ -11,7 +11,8 @@ from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import stream
-from thresher.store.schema import captures, pages, published_pages, segments
+from thresher.store.published.history import is_published
+from thresher.store.schema import captures, pages
 
 _CAPTURE = select(*rows.CAPTURE_COLUMNS).where(captures.c.id == bindparam("the_capture"))
 _THE_PAGE = (pages.c.source_id == bindparam("the_source"), pages.c.id == bindparam("the_page"))
@@ -48,20 +49,13 @@ def archived_pages(conn: Connection, source_id: int) -> Iterator[tuple[bytes, Ar
 
     A request's headers may be credentials, so they are left out.
     """
-    same = (published_pages.c.source_id == source_id, published_pages.c.page == pages.c.id)
-    is_published = exists().where(*same, published_pages.c.until.is_(None)).label("is_published")
+    stands = exists().where(is_published(source_id, pages.c.id)).label("is_published")
     own = (pages.c.source_id == source_id, pages.c.capture_id.is_not(None))
-    for row in stream(conn, select(pages, is_published).where(*own)):
+    for row in stream(conn, select(pages, stands).where(*own)):
         request = msgspec.structs.replace(rows.to_request(row), headers=())
         kind, context = (row.page_kind, row.context or "") if row.is_published else ("", "")
         page = ArchivedPage(row.id, request, kind, context, row.depth, row.checked_at or 0)
         yield row.capture_id, page
-
-
-def is_unclosed(conn: Connection, segment: str) -> bool:
-    """Return True if the segment is still open, or waits for its upload."""
-    state = conn.scalar(select(segments.c.state).where(segments.c.name == segment))
-    return state in ("open", "sealed")
 
 
 def find_capture(conn: Connection, id: bytes) -> tuple[int, Capture] | None:

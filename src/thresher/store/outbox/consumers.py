@@ -98,6 +98,13 @@ class Consumer(NamedTuple):
         return Cursor(self.txid, self.event_id, self.item)
 
 
+class Backlog(NamedTuple):
+    """How many events wait for a consumer, and since when."""
+
+    size: int
+    since: float | None
+
+
 def create(conn: Connection, name: str) -> None:
     """Add a consumer that gets the events from now on. One that exists keeps its cursor."""
     if conn.dialect.name == "sqlite":
@@ -185,20 +192,12 @@ def is_behind(conn: Connection, cursor: Cursor) -> bool:
 
 
 def backlog(
-    conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
-) -> int:
+    conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str] = ()
+) -> Backlog:
     """Count the events after a cursor, of these types and sources."""
     waiting = _EVENTS.where(_after(conn, cursor), *_only(types, names))
-    return int(conn.scalar(waiting.with_only_columns(func.count())) or 0)
-
-
-def waiting_since(
-    conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
-) -> float | None:
-    """Return the time of the oldest event after a cursor, of these types and sources."""
-    waiting = _EVENTS.where(_after(conn, cursor), *_only(types, names))
-    oldest: float | None = conn.scalar(waiting.with_only_columns(func.min(events.c.at)))
-    return oldest
+    totals = waiting.with_only_columns(func.count(), func.min(events.c.at))
+    return Backlog(*conn.execute(totals).one())
 
 
 def latest(

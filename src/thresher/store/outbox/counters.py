@@ -7,16 +7,14 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache
-from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from thresher.model.context import FILE
-from thresher.model.job import Job, JobKind, Result
+from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.model.summary import Summary
-from thresher.store.database import execute_many, upsert
+from thresher.store.database import insert_or_add
+from thresher.store.queue.frontier import first_kind
 from thresher.store.schema.report_tables import counters, event_counts
 
 FETCHES = "fetches"  # by level and outcome
@@ -50,7 +48,7 @@ def add_results(conn: Connection, run: Run, results: Sequence[Result]) -> None:
     amounts: _Amounts = Counter()
     for result in results:
         if result.is_final:
-            amounts[JOBS, _first_kind(result.job), result.outcome] += 1
+            amounts[JOBS, first_kind(result.job), result.outcome] += 1
         if level := result.level:
             is_unread = result.outcome == "handed_over"
             amounts[FETCHES, level, (is_unread and result.fetched_as) or result.outcome] += 1
@@ -58,13 +56,6 @@ def add_results(conn: Connection, run: Run, results: Sequence[Result]) -> None:
             amounts[MICROSECONDS, level, ""] += round(result.seconds * 1e6)
             amounts[CREDITS, level, ""] += result.credits
     _add(conn, run.source_id, amounts)
-
-
-def _first_kind(job: Job) -> JobKind:
-    """Return the kind that a job had before it was handed over to be read as a `scrape`."""
-    if job.fetched_as is None:
-        return job.kind
-    return "download" if job.page_kind == FILE else "crawl"
 
 
 def add_run_end(conn: Connection, source_id: int, summary: Summary) -> None:
@@ -95,11 +86,4 @@ def _add(conn: Connection, source_id: int, amounts: _Amounts) -> None:
         for (name, label, sublabel), total in sorted(amounts.items())
         if total
     ]
-    execute_many(conn, _adding(conn.dialect.name), rows)
-
-
-@cache
-def _adding(dialect: str) -> Any:
-    new = upsert(dialect, counters)
-    total = {"total": counters.c.total + new.excluded.total}
-    return new.on_conflict_do_update(index_elements=list(counters.primary_key), set_=total)
+    insert_or_add(conn, counters, rows)

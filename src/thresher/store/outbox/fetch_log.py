@@ -4,7 +4,6 @@ One event holds all of a commit's rows, whole, so that nothing else has to be ke
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
@@ -26,13 +25,6 @@ _NAME = outbox_tables.consumers.c.name
 _SINK = select(_NAME).where(_NAME == SINK)
 
 
-class Backlog(NamedTuple):
-    """How many batches wait for the sink, and since when."""
-
-    batches: int
-    since: float | None
-
-
 def emit(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
     """Add one event with the rows of a worker's commit, if the database has a sink."""
     if not results or conn.execute(_SINK).first() is None:
@@ -49,10 +41,9 @@ def emit(conn: Connection, run: Run, results: Sequence[Result], at: float) -> No
         conn.execute(insert(events).values(type=BULK, data=jsontext.dumps(rows), **about))
 
 
-def backlog(conn: Connection, cursor: Cursor) -> Backlog:
+def backlog(conn: Connection, cursor: Cursor) -> consumers.Backlog:
     """Count the batches that lie past the sink's cursor."""
-    which = (cursor, [BULK], ())
-    return Backlog(consumers.backlog(conn, *which), consumers.waiting_since(conn, *which))
+    return consumers.backlog(conn, cursor, [BULK])
 
 
 def delete_sent(conn: Connection, sent: Sequence[Event]) -> None:

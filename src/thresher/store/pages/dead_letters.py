@@ -218,11 +218,9 @@ def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
         )
 
 
-def of_source(
-    conn: Connection, source_id: int, *, closed_too: bool = False
-) -> Iterator[StoredLetter]:
-    """Return a source's open letters, or all of them, oldest first."""
-    return _select(conn, letters.c.source_id == source_id, *([] if closed_too else [_OPEN]))
+def of_source(conn: Connection, source_id: int) -> Iterator[StoredLetter]:
+    """Return a source's open letters, oldest first."""
+    return _select(conn, letters.c.source_id == source_id, _OPEN)
 
 
 def of_pages(conn: Connection, source_id: int) -> Iterator[StoredLetter]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, exists, func, select, update
 
+from thresher.store.published.history import is_published
 from thresher.store.schema import (
     NO_LOOK,
     extractions,
@@ -46,22 +47,12 @@ def revert_failed_pages(conn: Connection, source_id: int, run_id: int) -> None:
 
 def _revert(conn: Connection, source_id: int, *which: Any) -> None:
     page = published_pages
+    is_its_extraction = extractions.c.id == page.c.extraction_id
 
     def published(column: Any) -> Any:
-        found = (
-            select(column)
-            .select_from(page)
-            .join(extractions, extractions.c.id == page.c.extraction_id)
-        )
-        found = found.where(
-            page.c.source_id == source_id, page.c.page == pages.c.id, page.c.until.is_(None)
-        )
-        return (
-            found.order_by(page.c.since.desc(), page.c.extraction_id)
-            .limit(1)
-            .correlate(pages)
-            .scalar_subquery()
-        )
+        query = select(column).join_from(page, extractions, is_its_extraction)
+        query = query.where(is_published(source_id, pages.c.id)).correlate(pages)
+        return query.order_by(page.c.since.desc(), page.c.extraction_id).limit(1).scalar_subquery()
 
     conn.execute(
         update(pages)

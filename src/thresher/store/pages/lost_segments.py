@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, or_, select, update
 from thresher.model.run import Run
 from thresher.store import rows, run_log
 from thresher.store.database import batches
+from thresher.store.published.history import is_published
 from thresher.store.queue import frontier
 from thresher.store.schema import (
     NO_LOOK,
@@ -60,8 +61,7 @@ def _revert_pages(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -
         select(extractions.c.id, extractions.c.capture_id)
         .join(published_pages, published_pages.c.extraction_id == extractions.c.id)
         .join(captures, captures.c.id == extractions.c.capture_id)
-        .where(published_pages.c.source_id == source_id, published_pages.c.page == pages.c.id)
-        .where(published_pages.c.until.is_(None))
+        .where(is_published(source_id, pages.c.id))
         .order_by(extractions.c.id.desc())
         .limit(1)
     )

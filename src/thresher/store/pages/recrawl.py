@@ -8,7 +8,7 @@ from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
-from thresher.store.queue.reconciliation import is_published
+from thresher.store.published.history import is_published
 from thresher.store.schema import NO_LOOK, extractions, jobs, page_changes, pages, published_pages
 
 
@@ -19,7 +19,9 @@ def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: floa
         if not (known and result.reading and result.recrawl and result.recrawl.changed_at == at):
             continue
         # A page that is read by a scrape job has lost its last extraction by now.
-        published = select(published_pages.c.extraction_id).where(is_published(run, job.page))
+        published = select(published_pages.c.extraction_id).where(
+            is_published(run.source_id, job.page)
+        )
         last = known.reading
         is_sound = last and last.fingerprint == known.recrawl.fingerprint
         old = last.id if last and is_sound else conn.scalar(published.limit(1))
@@ -85,7 +87,7 @@ def published_lastmods(
 ) -> dict[bytes, str | None]:
     """Return the published pages among these, with the lastmod each was fetched under."""
     query = select(pages.c.id, pages.c.lastmod).where(
-        pages.c.source_id == run.source_id, exists().where(is_published(run, pages.c.id))
+        pages.c.source_id == run.source_id, exists().where(is_published(run.source_id, pages.c.id))
     )
     found = (conn.execute(query.where(pages.c.id.in_(some))) for some in batches(ids))
     return {row.id: row.lastmod for some in found for row in some}
@@ -94,5 +96,8 @@ def published_lastmods(
 def published_among(conn: Connection, run: Run, ids: Sequence[bytes]) -> set[bytes]:
     """Return those of the pages that are published."""
     page = published_pages.c.page
-    queries = (select(page).where(is_published(run, page), page.in_(some)) for some in batches(ids))
+    queries = (
+        select(page).where(is_published(run.source_id, page), page.in_(some))
+        for some in batches(ids)
+    )
     return {id for query in queries for id in conn.scalars(query)}

@@ -13,6 +13,7 @@ from thresher.model.run import Run
 from thresher.model.summary import PageCounts
 from thresher.model.table import FILES
 from thresher.store.database import stream
+from thresher.store.published.history import is_visible_in
 from thresher.store.schema import (
     NO_LOOK,
     attempts,
@@ -96,8 +97,7 @@ def _is_new_reading(run: Run, publication: int) -> tuple[Any, ...]:
 
 
 def _was_published(page: Any, run: Run, publication: int) -> tuple[Any, ...]:
-    has_not_ended = page.c.until.is_(None) | (page.c.until > publication)
-    return page.c.source_id == run.source_id, page.c.since <= publication, has_not_ended
+    return page.c.source_id == run.source_id, is_visible_in(page, publication)
 
 
 def _rows(conn: Connection, read: Select[Any]) -> dict[str, RowCounts]:

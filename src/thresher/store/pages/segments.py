@@ -21,8 +21,8 @@ UNUSED = "unused"
 _ONE_SEGMENT = update(segments).where(segments.c.name == bindparam("the_name"))
 
 
-class UnfinishedSegment(NamedTuple):
-    """A segment that is open or sealed."""
+class Segment(NamedTuple):
+    """A segment's row, with its committed size."""
 
     name: str
     source_id: int
@@ -64,12 +64,12 @@ def _seal(conn: Connection, which: ColumnElement[bool]) -> None:
     conn.execute(still_open.values(state=SEALED, owner=None, lease_until=now(conn) + LEASE_SECONDS))
 
 
-def unfinished(conn: Connection, source_id: int | None = None) -> list[UnfinishedSegment]:
+def unfinished(conn: Connection, source_id: int | None = None) -> list[Segment]:
     """Return the open and sealed segments, of one source or of all."""
     query = select(segments).where(text(UNCLOSED), segments.c.state != UNUSED)
     if source_id is not None:
         query = query.where(segments.c.source_id == source_id)
-    return [UnfinishedSegment(*row) for row in conn.execute(query.order_by(segments.c.name))]
+    return [Segment(*row) for row in conn.execute(query.order_by(segments.c.name))]
 
 
 def newest_closed(conn: Connection) -> str | None:
@@ -87,7 +87,7 @@ def renew(conn: Connection, names: Collection[str], at: float) -> None:
         conn.execute(update(segments).where(free).values(lease_until=at + LEASE_SECONDS))
 
 
-def claim(conn: Connection, seen: UnfinishedSegment, owner: str) -> bool:
+def claim(conn: Connection, seen: Segment, owner: str) -> bool:
     """Take a sealed segment to upload. Return False if another has taken it since it was seen."""
     same = (
         segments.c.name == seen.name,

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, bindparam, exists, func, select, update
 
-from thresher.model.capture import Capture
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Flaw, Paging, Reading, Verdict
 from thresher.model.job import Job, NewJob, Outcome
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, stream
-from thresher.store.published.history import _IS_PUBLISHABLE
-from thresher.store.queue.reconciliation import is_published
-from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
+from thresher.store.published.extractions import capture_of
+from thresher.store.published.history import _IS_PUBLISHABLE, is_published
+from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages
 
 Key = tuple[bytes, str, bytes]  # a page, its kind and its context
 
@@ -263,11 +262,6 @@ def _spared(run_id: int, outcome: Outcome) -> tuple[Any, ...]:
     return jobs.c.run_id == run_id, jobs.c.outcome == outcome, *is_read, *by_lastmod
 
 
-def count_admitted(conn: Connection, run_id: int) -> int:
-    """Return how many pages the run has started on, as its limit counts them."""
-    return int(conn.scalar(select(runs.c.admitted).where(runs.c.id == run_id)) or 0)
-
-
 def mark_gaps(conn: Connection, gaps: Collection[Gap]) -> None:
     """Store each gap on its job."""
     found = [{"the_job": gap.job, "gap": gap.cause, "gap_detail": gap.detail} for gap in gaps]
@@ -296,15 +290,6 @@ def records_in(conn: Connection, id: bytes) -> set[tuple[str, bytes]]:
 def record_ids(conn: Connection, id: bytes, table: str) -> list[bytes | None]:
     """Return an extraction's record ids in page order, with None for an unreadable key."""
     return list(conn.scalars(_RECORD_IDS, {"id": id, "of_table": table}))
-
-
-def capture_of(conn: Connection, extraction_id: bytes) -> Capture | None:
-    """Return the capture that an extraction was read from, unless it has been deleted."""
-    query = select(*rows.CAPTURE_COLUMNS).join_from(
-        extractions, captures, captures.c.id == extractions.c.capture_id
-    )
-    row = conn.execute(query.where(extractions.c.id == extraction_id)).first()
-    return rows.to_capture(row) if row else None
 
 
 def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> NewJob | None:
@@ -355,7 +340,9 @@ def lost_records(conn: Connection, run: Run, *, unreached_too: bool) -> Iterator
     """Yield the extraction, table and id of each superseded part whose record the run lacks."""
     record = (parts.c.table_name, parts.c.record_id)
     leaving = select(*record).join_from(_old, parts, parts.c.extraction_id == _old.c.extraction_id)
-    leaving = leaving.where(is_published(run, _old.c.page), parts.c.record_id.is_not(None))
+    leaving = leaving.where(
+        is_published(run.source_id, _old.c.page), parts.c.record_id.is_not(None)
+    )
     leaving = leaving.where(*_is_superseded(run, unreached_too=unreached_too))
     if conn.execute(leaving.limit(1)).first() is None:
         return

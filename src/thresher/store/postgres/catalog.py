@@ -1,44 +1,50 @@
-"""Ask PostgreSQL's catalogs about thresher's views, and about what users have built on them."""
+"""Queries of PostgreSQL's catalogs about thresher's views, and what users have built on them."""
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, text
+from sqlalchemy import text
 
-_OWN_VIEWS = text("""
+# The names of thresher's views. A user may have dropped one, and reused its name.
+OWN_VIEWS = text("""
     SELECT name FROM thresher_views JOIN pg_class c ON c.oid = to_regclass(quote_ident(name))
     WHERE relkind = 'v' AND EXISTS (
         SELECT FROM pg_rewrite r JOIN pg_depend ON classid = r.tableoid AND objid = r.oid
         WHERE ev_class = c.oid AND refobjid = 'thresher_versions'::regclass
     )
 """)
-# A view shares its name with sequences, indexes and types too.
-_TAKEN = text("""
+# The names that a new view cannot have. It shares them with sequences, indexes and types too.
+TAKEN_NAMES = text("""
     SELECT relname FROM pg_class WHERE pg_table_is_visible(oid) UNION
     SELECT typname FROM pg_type JOIN pg_namespace n ON n.oid = typnamespace
     WHERE nspname = current_schema() AND typcategory <> 'A'
 """)
-_COLUMNS = text("""
+# A view's columns in order, each with the name of its type.
+COLUMN_TYPES = text("""
     SELECT attname, typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = to_regclass(quote_ident(:name)) ORDER BY attnum
 """)
-_DEPENDENTS = text("""
+# The views that read a view, each as a `Dependent`.
+DEPENDENTS = text("""
     SELECT DISTINCT c.oid::regclass::text, pg_get_viewdef(c.oid),
            ev_action::text ~ 'alias [{]ALIAS [^}]*colnames [(]'
     FROM pg_depend JOIN pg_rewrite r ON classid = r.tableoid AND objid = r.oid
     JOIN pg_class c ON c.oid = ev_class AND c.oid <> refobjid
     WHERE refobjid = to_regclass(quote_ident(:name)) AND relkind IN ('v', 'm') ORDER BY 1
 """)
-_OPTIONS = text(
+# A view's options as they are written after WITH, given its quoted name.
+OPTIONS = text(
     "SELECT array_to_string(reloptions, ', ') FROM pg_class WHERE oid = to_regclass(:name)"
 )
-_TRIGGERS_AND_RULES = text("""
+# The statements that create a view's triggers and rules.
+TRIGGERS_AND_RULES = text("""
     SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = to_regclass(quote_ident(:name))
     UNION ALL
     SELECT pg_get_ruledef(oid) FROM pg_rewrite
     WHERE ev_class = to_regclass(quote_ident(:name)) AND rulename <> '_RETURN'
 """)
+# The statements that copy a view's owner, options, grants and comments to another.
 # `parts` are the view itself, as the column 0, and the columns that both views have.
-_COPY_STATEMENTS = text("""
+COPY_STATEMENTS = text("""
     WITH old AS (
         SELECT *, to_regclass(quote_ident(:new)) AS heir FROM pg_class
         WHERE oid = to_regclass(quote_ident(:old))
@@ -72,39 +78,3 @@ class Dependent(NamedTuple):
     name: str  # quoted
     definition: str
     goes_by_place: bool  # it names columns as in FROM products AS p (a, b)
-
-
-def own_views(conn: Connection) -> set[str]:
-    """Return the names of thresher's views. A user may have dropped one, and reused its name."""
-    return set(conn.scalars(_OWN_VIEWS))
-
-
-def taken_names(conn: Connection) -> list[str]:
-    """Return the names that a new view cannot have."""
-    return list(conn.scalars(_TAKEN))
-
-
-def column_types(conn: Connection, name: str) -> dict[str, str]:
-    """Return a view's columns in order, each with the name of its type."""
-    return {row.attname: row.typname for row in conn.execute(_COLUMNS, {"name": name})}
-
-
-def dependents(conn: Connection, name: str) -> list[Dependent]:
-    """Return the views that read this one."""
-    return [Dependent(*row) for row in conn.execute(_DEPENDENTS, {"name": name})]
-
-
-def options(conn: Connection, quoted: str) -> str | None:
-    """Return a view's options as they are written after WITH, or None."""
-    found: str | None = conn.scalar(_OPTIONS, {"name": quoted})
-    return found
-
-
-def triggers_and_rules(conn: Connection, name: str) -> list[str]:
-    """Return the statements that create a view's triggers and rules."""
-    return list(conn.scalars(_TRIGGERS_AND_RULES, {"name": name}))
-
-
-def copy_statements(conn: Connection, old: str, new: str) -> list[str]:
-    """Return the statements that copy a view's owner, options, grants and comments to another."""
-    return list(conn.scalars(_COPY_STATEMENTS, {"old": old, "new": new}))

@@ -61,7 +61,7 @@ def all_grants(conn: Connection) -> list[Grant]:
     """Return the grants on thresher's tables, sequences and views. SQLite has none."""
     if conn.dialect.name == "sqlite":
         return []
-    return _on(conn, [*metadata.tables, VERSION_TABLE, *catalog.own_views(conn)])
+    return _on(conn, [*metadata.tables, VERSION_TABLE, *conn.scalars(catalog.OWN_VIEWS)])
 
 
 def unasked(grants: list[Grant]) -> list[Grant]:

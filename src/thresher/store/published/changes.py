@@ -42,7 +42,8 @@ class VersionChange(NamedTuple):
     evidence: str | None  # of a removal
 
 
-def _publications(source_id: int) -> Any:
+def visible_publications(source_id: int) -> Any:
+    """Return a query for a source's visible publications, each as a `Publication`."""
     own_run = (runs.c.id == publications.c.run_id) & (runs.c.source_id == source_id)
     return (
         select(*(publications.c[name] for name in Publication._fields[:-1]), runs.c.revision)
@@ -58,12 +59,12 @@ def _first(conn: Connection, query: Any) -> Publication | None:
 
 def publication(conn: Connection, source_id: int, publication_id: int) -> Publication | None:
     """Return a source's publication by its id, or None unless it is visible."""
-    return _first(conn, _publications(source_id).where(publications.c.id == publication_id))
+    return _first(conn, visible_publications(source_id).where(publications.c.id == publication_id))
 
 
 def visible_at(conn: Connection, source_id: int, at: float) -> Publication | None:
     """Return the publication that readers saw at that time, or None."""
-    by_then = _publications(source_id).where(publications.c.published_at < at + ROUNDING)
+    by_then = visible_publications(source_id).where(publications.c.published_at < at + ROUNDING)
     return _first(conn, by_then.order_by(publications.c.id.desc()))
 
 
@@ -79,7 +80,7 @@ def publications_changing(
     tests = (_begun(publications.c.id), _removed(publications.c.id))
     among = _among(source_id, records)
     begins, removes = (exists().where(*test, *among) for test in tests)
-    query = _publications(source_id).where(begins | removes)
+    query = visible_publications(source_id).where(begins | removes)
     if run_id is not None:
         query = query.where(publications.c.run_id == run_id)
     if after is not None:
@@ -101,7 +102,7 @@ def all_tables(conn: Connection, source_id: int) -> dict[str, Table]:
 
 def all_table_shapes(conn: Connection, source_id: int) -> list[Table]:
     """Return each shape that any of the source's tables was published in."""
-    query = _publications(source_id).with_only_columns(publications.c.tables).distinct()
+    query = visible_publications(source_id).with_only_columns(publications.c.tables).distinct()
     stored = sorted(conn.scalars(query))
     return [table for text in stored for table in msgspec.json.decode(text, type=list[Table])]
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, exists, func, insert, literal, sel
 from thresher.model.coverage import Cause, Gap, RemovalEvidence
 from thresher.model.run import Run
 from thresher.store.database import batches, execute_many, insert_new
+from thresher.store.published.history import is_visible_in
 from thresher.store.schema import NO_LOOK, doubts, jobs, parts, published_pages, versions
 
 
@@ -40,15 +41,11 @@ def carry_over(conn: Connection, run: Run, before: int, publication: int) -> Non
     )
     known = select(new.c.extraction_id).where(new.c.publication == publication)
     unsettled = stands.except_(read, known)
-    _copy(conn, before, publication, doubts.c.extraction_id.in_(unsettled))
+    copy(conn, before, publication, doubts.c.extraction_id.in_(unsettled))
 
 
-def restore(conn: Connection, target: int, publication: int) -> None:
-    """Give a rollback's publication the doubts of the one that it returns to."""
-    _copy(conn, target, publication)
-
-
-def _copy(conn: Connection, origin: int, publication: int, *conditions: Any) -> None:
+def copy(conn: Connection, origin: int, publication: int, *conditions: Any) -> None:
+    """Give a publication the doubts of an earlier one, or those that meet the conditions."""
     if conn.scalar(select(exists().where(doubts.c.publication == origin))):
         kept = [column for column in doubts.c if column.name != "publication"]
         old = select(literal(publication), *kept).where(doubts.c.publication == origin, *conditions)
@@ -64,14 +61,13 @@ def of_publication(conn: Connection, publication: int) -> dict[bytes, Gap]:
 def _stale_records(source_id: int, publication: int) -> Any:
     """Query a publication's stale records, grouped by the gap that keeps them."""
     same = (versions.c.table_name == parts.c.table_name, versions.c.record_id == parts.c.record_id)
-    stands = versions.c.until.is_(None) | (versions.c.until > publication)
     return (
         select(doubts.c.cause, doubts.c.url, doubts.c.page)
         .select_from(doubts)
         .join(parts, parts.c.extraction_id == doubts.c.extraction_id)
         .join(versions, (versions.c.source_id == source_id) & same[0] & same[1])
         .where(doubts.c.publication == publication, versions.c.stale)
-        .where(versions.c.since <= publication, stands)
+        .where(is_visible_in(versions, publication))
         .group_by(doubts.c.cause, doubts.c.url, doubts.c.page)
     )
 

@@ -7,9 +7,10 @@ from isal import isal_zlib
 from sqlalchemy import Connection, bindparam, select, union
 
 from thresher.model.capture import Capture
-from thresher.model.extraction import Link, Reading
+from thresher.model.extraction import Reading
 from thresher.store import rows
 from thresher.store.database import stream
+from thresher.store.published.history import is_visible_in
 from thresher.store.schema import (
     NO_LOOK,
     captures,
@@ -73,22 +74,11 @@ class Origin(NamedTuple):
     run_id: int
 
 
-_OUTLINE = (
-    "id",
-    "page_kind",
-    "version",
-    "context_id",
-    "url",
-    "fetched_at",
-    "row_count",
-)
+_OUTLINE = ("id", "page_kind", "version", "context_id", "url", "fetched_at", "row_count")
 _OUTLINE_BY_ID = (
-    select(
-        *(extractions.c[name] for name in _OUTLINE), extractions.c.capture_id.label("own_capture")
-    )
+    select(*extractions.c[_OUTLINE], extractions.c.capture_id.label("own_capture"))
     .add_columns(runs.c.revision, *rows.CAPTURE_COLUMNS)
-    .select_from(extractions)
-    .outerjoin(runs, runs.c.id == extractions.c.run_id)
+    .outerjoin_from(extractions, runs, runs.c.id == extractions.c.run_id)
     .outerjoin(captures, captures.c.id == extractions.c.capture_id)
     .where(extractions.c.id == bindparam("id"))
 )
@@ -119,6 +109,12 @@ def outline(conn: Connection, id: bytes) -> ExtractionOutline | None:
     return (
         ExtractionOutline._make((*row[: len(_OUTLINE) + 2], rows.to_capture(row))) if row else None
     )
+
+
+def capture_of(conn: Connection, id: bytes | None) -> Capture | None:
+    """Return the capture that an extraction was read from, unless it has been deleted."""
+    found = outline(conn, id) if id else None
+    return found.capture if found else None
 
 
 def sample_with_rows(
@@ -161,12 +157,6 @@ def listings(conn: Connection, source_id: int, kinds: Collection[str]) -> list[b
     return list(conn.scalars(query.order_by(*newest)))
 
 
-def links_of(conn: Connection, id: bytes) -> list[Link]:
-    """Return the links of an extraction, or none if it has been pruned."""
-    stored = find(conn, id)
-    return list(stored.reading.links) if stored else []
-
-
 def parts_of(conn: Connection, id: bytes, most: int | None = None) -> Iterator[StoredPart]:
     """Yield an extraction's rows in the page's order, rejected ones too."""
     query = _PART.where(parts.c.extraction_id == id).order_by(parts.c.number).limit(most)
@@ -174,12 +164,8 @@ def parts_of(conn: Connection, id: bytes, most: int | None = None) -> Iterator[S
 
 
 def _published(source_id: int, publication: int) -> Any:
-    page = published_pages
-    return select(page.c.extraction_id).where(
-        page.c.source_id == source_id,
-        page.c.since <= publication,
-        page.c.until.is_(None) | (page.c.until > publication),
-    )
+    own = select(published_pages.c.extraction_id).where(published_pages.c.source_id == source_id)
+    return own.where(is_visible_in(published_pages, publication))
 
 
 def published_for_page(

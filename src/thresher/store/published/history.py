@@ -3,7 +3,7 @@
 A publication's rows are written in batches, and are invisible until the source points at it.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -80,9 +80,23 @@ class StagedPart(NamedTuple):
     doubt: str | None  # the cause of the gap that keeps it
 
 
-def begin(conn: Connection, run: Run, tables: Sequence[Table]) -> int:
-    """Create a run's publication, which is invisible as yet, and return its id."""
-    values = {"source_id": run.source_id, "run_id": run.id, "tables": jsontext.dumps(tables)}
+def is_visible_in(table: Any, publication: int) -> Any:
+    """Return the condition for the versions, or published pages, that a publication shows."""
+    has_not_ended = table.c.until.is_(None) | (table.c.until > publication)
+    return (table.c.since <= publication) & has_not_ended
+
+
+def is_published(source_id: int, page: Any) -> Any:
+    """Return the condition for the rows of `published_pages` that now stand for a page."""
+    same_page = (published_pages.c.source_id == source_id) & (published_pages.c.page == page)
+    return same_page & published_pages.c.until.is_(None)
+
+
+def begin(
+    conn: Connection, source_id: int, run_id: int, tables: Iterable[Table], **values: object
+) -> int:
+    """Create a publication, which is invisible as yet, and return its id."""
+    values |= {"source_id": source_id, "run_id": run_id, "tables": jsontext.dumps(list(tables))}
     return int(conn.execute(insert(publications).returning(publications.c.id), values).scalar_one())
 
 
@@ -246,8 +260,7 @@ def visible(conn: Connection, source_id: int, table: str, publication: int) -> I
     query = (
         select(*(versions.c[name] for name in Version._fields))
         .where(versions.c.source_id == source_id, versions.c.table_name == table)
-        .where(versions.c.since <= publication)
-        .where(versions.c.until.is_(None) | (versions.c.until > publication))
+        .where(is_visible_in(versions, publication))
         .order_by(versions.c.record_id)
     )
     return map(Version._make, stream(conn, query))

@@ -1,21 +1,15 @@
 """Find the publications that a rollback undoes, and restore the pages of the one before them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import Connection, Select, exists, func, insert, literal, select, update
+from sqlalchemy import Connection, exists, func, insert, literal, select, update
 
+from thresher.store.published.changes import Publication, visible_publications
 from thresher.store.schema import extractions, publications, published_pages, versions
 
 
-class ActivePublication(NamedTuple):
-    """A visible publication that no rollback has undone."""
-
-    id: int
-    run_id: int
-
-
-def _active(source_id: int) -> Select[int, int]:
-    """Query the active publications, newest first. A rollback undoes all from `undoes` on."""
+def _active(source_id: int) -> Any:
+    """Query the publications that are not undone, newest first. A rollback undoes a range."""
     undoer = publications.alias("undoer")
     is_undone = exists().where(
         undoer.c.source_id == source_id,
@@ -23,23 +17,21 @@ def _active(source_id: int) -> Select[int, int]:
         undoer.c.undoes <= publications.c.id,
         undoer.c.id >= publications.c.id,
     )
-    query = select(publications.c.id, publications.c.run_id).where(*_visible(source_id), ~is_undone)
-    return query.order_by(publications.c.id.desc())
+    return visible_publications(source_id).where(~is_undone).order_by(publications.c.id.desc())
 
 
-def latest_active(conn: Connection, source_id: int) -> ActivePublication | None:
+def latest_active(conn: Connection, source_id: int) -> Publication | None:
     """Return the publication that a rollback would undo, or None."""
     row = conn.execute(_active(source_id).limit(1)).first()
-    return ActivePublication(*row) if row else None
+    return Publication(*row) if row else None
 
 
-def active_since_run(conn: Connection, source_id: int, run_id: int) -> list[ActivePublication]:
-    """Return the active publications from that run's own on, newest first."""
-    own = select(func.min(publications.c.id)).where(
-        *_visible(source_id), publications.c.run_id == run_id
-    )
-    query = _active(source_id).where(publications.c.id >= (conn.scalar(own) or 2**62))
-    return [ActivePublication(*row) for row in conn.execute(query)]
+def active_since_run(conn: Connection, source_id: int, run_id: int) -> list[Publication]:
+    """Return the publications not yet undone, from that run's own on, newest first."""
+    own = visible_publications(source_id).where(publications.c.run_id == run_id)
+    first = conn.scalar(own.with_only_columns(func.min(publications.c.id)))
+    query = _active(source_id).where(publications.c.id >= (first or 2**62))
+    return [Publication(*row) for row in conn.execute(query)]
 
 
 def has_changes(conn: Connection, publication: int) -> bool:
@@ -51,12 +43,8 @@ def has_changes(conn: Connection, publication: int) -> bool:
 
 def previous_publication(conn: Connection, source_id: int, publication: int) -> int:
     """Return the id of the visible publication before this one, or 0."""
-    query = select(func.max(publications.c.id)).where(*_visible(source_id))
+    query = visible_publications(source_id).with_only_columns(func.max(publications.c.id))
     return conn.scalar(query.where(publications.c.id < publication)) or 0
-
-
-def _visible(source_id: int) -> tuple[Any, ...]:
-    return publications.c.source_id == source_id, publications.c.published_at.is_not(None)
 
 
 def was_pruned(conn: Connection, source_id: int, target: int) -> bool:

@@ -1,18 +1,17 @@
 """Shared tables, and the sources that feed them. One process at a time builds each."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, exists, insert, select, update
+from sqlalchemy import Connection, exists, select, update
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.table import Table
 from thresher.store import leases, sources
 from thresher.store.database import insert_new, now, upsert
 from thresher.store.leases import Lease
 from thresher.store.published import changes, rollbacks
-from thresher.store.schema import publications, revisions, views
+from thresher.store.schema import revisions, views
 from thresher.store.schema import sources as source_rows
 from thresher.store.schema.sharing_tables import feeders, shared_tables
 
@@ -154,13 +153,6 @@ def count_decision(conn: Connection, shared_id: int) -> None:
     """Count a decision on a match. The row's lock makes a table's decisions wait for each other."""
     own = update(shared_tables).where(shared_tables.c.source_id == shared_id)
     conn.execute(own.values(decisions=shared_tables.c.decisions + 1))
-
-
-def begin(conn: Connection, shared_id: int, table: Table, cause: changes.Publication | None) -> int:
-    """Create a publication in the name of the feeder's run that caused it, or of run 0."""
-    values: dict[str, Any] = {"source_id": shared_id, "tables": jsontext.dumps([table])}
-    values |= {"run_id": cause.run_id, "undoes": cause.undoes} if cause else {"run_id": 0}
-    return int(conn.execute(insert(publications).returning(publications.c.id), values).scalar_one())
 
 
 def view_holder(conn: Connection, name: str) -> tuple[int, str] | None:

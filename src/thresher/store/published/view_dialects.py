@@ -1,12 +1,12 @@
 """Change an SQL view without breaking what users have built on it, in each kind of database."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from typing import Protocol
 from uuid import uuid4
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, TextClause, text
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from thresher.model.table import Column, FieldType, Table
@@ -41,29 +41,47 @@ class ViewInUse(Exception):
         super().__init__(dependents if views else f"the database refuses ({cause})")
 
 
-class ViewDialect(Protocol):
+class ViewDialect(ABC):
     """The operations on views that differ between SQLite and PostgreSQL."""
+
+    _own_views: TextClause
+    _taken_names: TextClause
+
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
 
     def own(self) -> set[str]:
         """Return the names of thresher's views that still exist."""
+        return set(self._conn.scalars(self._own_views))
 
     def taken(self) -> list[str]:
         """Return the names that a new view cannot have."""
-
-    def columns(self, name: str, table: Table) -> list[Column]:
-        """Return a view's present columns. Each is the table's own, if that could replace it."""
+        return list(self._conn.scalars(self._taken_names))
 
     def create(self, name: str, definition: str) -> None:
         """Create a view that only its owner may read."""
-
-    def replace(self, name: str, definition: str) -> None:
-        """Give a view any columns, and keep what is attached to it. May raise ViewInUse."""
-
-    def extend(self, name: str, definition: str) -> None:
-        """Add columns at a view's end, which breaks nothing."""
+        run_as_written(self._conn, f"CREATE VIEW {identifier(name)} AS {definition}")
 
     def drop(self, name: str) -> None:
         """Drop a view. May raise ViewInUse."""
+        with self._changing(name):
+            run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
+
+    @abstractmethod
+    def columns(self, name: str, table: Table) -> list[Column]:
+        """Return a view's present columns. Each is the table's own, if that could replace it."""
+
+    @abstractmethod
+    def replace(self, name: str, definition: str) -> None:
+        """Give a view any columns, and keep what is attached to it. May raise ViewInUse."""
+
+    @abstractmethod
+    def extend(self, name: str, definition: str) -> None:
+        """Add columns at a view's end, which breaks nothing."""
+
+    @abstractmethod
+    def _changing(self, name: str) -> AbstractContextManager[object]:
+        """Raise ViewInUse if the block breaks what the user has built on this view."""
 
 
 def identifier(name: str) -> str:
@@ -71,27 +89,18 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class SqliteViews:
+class SqliteViews(ViewDialect):
     """Views on SQLite, which would let a change break the user's own views without a word."""
 
-    def __init__(self, conn: Connection) -> None:
-        self._conn = conn
-
-    def own(self) -> set[str]:
-        return set(self._conn.scalars(text(f"{_VIEWS} AND {_IS_OWN}")))
-
-    def taken(self) -> list[str]:
-        return list(self._conn.scalars(text("SELECT name FROM sqlite_master")))
+    _own_views = text(f"{_VIEWS} AND {_IS_OWN}")
+    _taken_names = text("SELECT name FROM sqlite_master")
 
     def columns(self, name: str, table: Table) -> list[Column]:
         wanted = {column.name: column for column in table.columns}
         return [wanted.get(field, Column(field)) for field in self._column_names(name)]
 
-    def create(self, name: str, definition: str) -> None:
-        run_as_written(self._conn, f"CREATE VIEW {identifier(name)} AS {definition}")
-
     def replace(self, name: str, definition: str) -> None:
-        with self._checking_dependents(name):
+        with self._changing(name):
             self.extend(name, definition)
 
     def extend(self, name: str, definition: str) -> None:
@@ -100,15 +109,11 @@ class SqliteViews:
         self.create(name, definition)
         run_as_written(self._conn, *triggers)
 
-    def drop(self, name: str) -> None:
-        with self._checking_dependents(name):
-            run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
-
     def _column_names(self, name: str) -> list[str]:
         return list(self._conn.scalars(_COLUMNS, {"name": name}))
 
     @contextmanager
-    def _checking_dependents(self, name: str) -> Iterator[None]:
+    def _changing(self, name: str) -> Iterator[None]:
         dependents = self._conn.execute(text(f"{_VIEWS} AND NOT ({_IS_OWN})")).all()
         working = {view: sql.lower() for view, sql in dependents if self._works(view)}
         before = self._column_names(name)
@@ -133,27 +138,20 @@ class SqliteViews:
         return False
 
 
-class PostgresViews:
+class PostgresViews(ViewDialect):
     """Views on PostgreSQL, where a view may gain columns at its end, and not change otherwise."""
 
-    def __init__(self, conn: Connection) -> None:
-        self._conn = conn
-
-    def own(self) -> set[str]:
-        return catalog.own_views(self._conn)
-
-    def taken(self) -> list[str]:
-        return catalog.taken_names(self._conn)
+    _own_views, _taken_names = catalog.OWN_VIEWS, catalog.TAKEN_NAMES
 
     def columns(self, name: str, table: Table) -> list[Column]:
         wanted = {column.name: column for column in table.columns}
         return [
             _as_type(wanted.get(field, Column(field)), _FIELD_TYPES.get(type_, "text"))
-            for field, type_ in catalog.column_types(self._conn, name).items()
+            for field, type_ in self._conn.execute(catalog.COLUMN_TYPES, {"name": name})
         ]
 
     def create(self, name: str, definition: str) -> None:
-        run_as_written(self._conn, f"CREATE VIEW {identifier(name)} AS {definition}")
+        super().create(name, definition)
         grants.revoke_all(self._conn, name)
 
     def replace(self, name: str, definition: str) -> None:
@@ -162,10 +160,11 @@ class PostgresViews:
         with self._changing(name) as dependents:
             if by_place := [view.name for view in dependents if view.goes_by_place]:
                 raise ViewInUse(by_place)  # they would come to read other columns
-            triggers = catalog.triggers_and_rules(conn, name)
+            triggers = conn.scalars(catalog.TRIGGERS_AND_RULES, {"name": name}).all()
             run_as_written(conn, f"ALTER VIEW {identifier(name)} RENAME TO {old}")
             self.create(name, definition)
-            run_as_written(conn, *catalog.copy_statements(conn, old, name), *triggers)
+            copying = conn.scalars(catalog.COPY_STATEMENTS, {"old": old, "new": name})
+            run_as_written(conn, *copying, *triggers)
             for view in dependents:
                 self._redefine(view.name, view.definition)
             run_as_written(conn, f"DROP VIEW {old}")
@@ -174,12 +173,8 @@ class PostgresViews:
         with self._with_lock_timeout():
             self._redefine(identifier(name), definition)
 
-    def drop(self, name: str) -> None:
-        with self._changing(name):
-            run_as_written(self._conn, f"DROP VIEW {identifier(name)}")
-
     def _redefine(self, quoted: str, definition: str) -> None:
-        options = catalog.options(self._conn, quoted)
+        options = self._conn.scalar(catalog.OPTIONS, {"name": quoted})
         clause = f"WITH ({options})" if options else ""
         run_as_written(self._conn, f"CREATE OR REPLACE VIEW {quoted} {clause} AS {definition}")
 
@@ -187,7 +182,8 @@ class PostgresViews:
     def _changing(self, name: str) -> Iterator[list[catalog.Dependent]]:
         """Yield the views that read this one, and blame them if the change is refused."""
         with self._with_lock_timeout():
-            dependents = catalog.dependents(self._conn, name)
+            found = self._conn.execute(catalog.DEPENDENTS, {"name": name})
+            dependents = list(map(catalog.Dependent._make, found))
             try:
                 yield dependents
             except OperationalError:

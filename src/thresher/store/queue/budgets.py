@@ -3,6 +3,7 @@
 Credits are reserved before a call, so that no cap is passed even in a crash.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, exists, func, insert, select, update
@@ -12,15 +13,6 @@ from thresher.store.schema import hosts, providers, spending
 
 DAY = 86_400
 _CREDITS = func.coalesce(func.sum(spending.c.credits), 0)
-
-
-class Caps(NamedTuple):
-    """The limits, in credits, that one call must stay within. All but `run` are for a day."""
-
-    provider_by_default: int
-    provider: int | None  # from the environment
-    source: int | None
-    run: int
 
 
 class PaidCall(NamedTuple):
@@ -95,25 +87,25 @@ def update_provider(conn: Connection, name: str, **values: Any) -> None:
 
 
 def reserve(
-    conn: Connection, provider: ProviderState, call: PaidCall, most: int, caps: Caps, at: float
+    conn: Connection, call: PaidCall, most: int, caps: Mapping[str, int | None], at: float
 ) -> Reservation | BudgetSpent | Unsettled:
     """Reserve up to `most` credits for a call, within every budget.
 
+    `caps` has the credits of the "provider" and the "source" for today, and of the "run".
     The caller must have locked the provider, and the run, which is its source's only live one.
     """
     day = int(at // DAY)
     today, at_provider = spending.c.day == day, spending.c.provider == call.provider
-    of_source = today & (spending.c.source == call.source)
-    budgets = (
-        ("provider", provider.cap(caps.provider_by_default, caps.provider), today & at_provider),
-        ("source", caps.source, of_source),
-        ("run", caps.run, spending.c.run == call.run),
-    )
+    budgets = {
+        "provider": today & at_provider,
+        "source": today & (spending.c.source == call.source),
+        "run": spending.c.run == call.run,
+    }
     similar = (spending.c.source == call.source, at_provider, spending.c.settled)
     highest_cost, credits = select(func.max(spending.c.credits)).where(*similar), most
     caller_is_alive = exists().where(hosts.c.owner == spending.c.caller, hosts.c.lease_until > at)
-    for whose, cap, calls in budgets:
-        if cap is None:
+    for whose, calls in budgets.items():
+        if (cap := caps[whose]) is None:
             continue
         # In this order: a call that settles between the two must not leave its old sum to stand.
         is_busy = conn.scalar(select(exists().where(calls, caller_is_alive)))

@@ -84,9 +84,9 @@ def _due(role: Role, *, has_room: bool, only_indexes: bool) -> Any:
     return due.where(jobs.c.kind == role) if role in ("crawl", "download") else due
 
 
-def pages_left(conn: Connection, run_id: int, limit: int) -> int:
-    """Return how many more pages the run may start on."""
-    return limit - int(conn.execute(_ADMITTED, {"run": run_id}).scalar_one())
+def count_admitted(conn: Connection, run_id: int) -> int:
+    """Return how many pages the run has started on, as its limit counts them."""
+    return conn.scalar(_ADMITTED, {"run": run_id}) or 0
 
 
 def _is_discovering(conn: Connection, run_id: int, limit: int) -> bool:
@@ -101,7 +101,7 @@ def claim(
     if not wanted:
         return {}
     is_discovering = _is_discovering(conn, run.id, limit)
-    left = before = 0 if is_discovering else pages_left(conn, run.id, limit)
+    left = before = 0 if is_discovering else limit - count_admitted(conn, run.id)
     claimed: dict[str, list[Job]] = {}
     for host, most in wanted.items():
         found = {"run": run.id, "source": run.source_id, "on_host": host, "at": at, "most": most}
@@ -188,7 +188,7 @@ def unclaim(conn: Connection, ids: Collection[int], at: float) -> None:
 
 def next_due(conn: Connection, run_id: int, host: str, limit: int, at: float) -> float | None:
     """Return when a host next has a job that can be claimed, or None if it has none."""
-    waiting = _WAITING if pages_left(conn, run_id, limit) > 0 else _WAITING.where(jobs.c.admitted)
+    waiting = _WAITING if count_admitted(conn, run_id) < limit else _WAITING.where(jobs.c.admitted)
     found = {"run": run_id, "on_host": host}
     if conn.execute(waiting.where(jobs.c.due_at <= at).limit(1), found).first():
         return at + _DISCOVERY_POLL_SECONDS * _is_discovering(conn, run_id, limit)

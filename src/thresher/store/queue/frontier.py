@@ -4,15 +4,17 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, bindparam, case, delete, exists, insert, select, update
 
-from thresher.model import jsontext, urls
+from thresher.model import jsontext
 from thresher.model.context import FILE
 from thresher.model.coverage import Cause
 from thresher.model.job import (
     ARCHIVE_HOST,
     INDEX_PRIORITY,
     Job,
+    JobKind,
     JobMeta,
     NewJob,
     Result,
@@ -135,12 +137,17 @@ def save_results(conn: Connection, run_id: int, results: Sequence[Result], at: f
     _wake(conn, run_id, sorted({str(row["host"]) for row in handed_over}), _UNPACED, at)
 
 
+def first_kind(job: Job) -> JobKind:
+    """Return the kind that a job had before it was handed over to be read as a `scrape`."""
+    if job.fetched_as is None:
+        return job.kind
+    return "download" if job.page_kind == FILE else "crawl"
+
+
 def requeue(conn: Connection, run_id: int, job: Job, meta: JobMeta, at: float) -> None:
     """Reset a job, with this metadata, so that it is done from the start at `at`."""
-    kind, host = job.kind, job.host
-    if job.fetched_as:  # it had been handed over to be read
-        kind = "download" if job.page_kind == FILE else "crawl"
-        host = urls.host_of(job.request.url)
+    kind = first_kind(job)
+    host = msgspec.structs.replace(job, kind=kind).host
     reset = {"state": "pending", "due_at": at, "attempts": 0, "trail": rows.meta_column(meta)}
     cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at", "gap"))
     conn.execute(_ONE_JOB, {"the_job": job.id, "kind": kind, "host": host, **reset, **cleared})

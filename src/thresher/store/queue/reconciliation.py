@@ -11,16 +11,11 @@ from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
 from thresher.store.pages import staging
+from thresher.store.published.history import is_published
 from thresher.store.runs import is_of_kind
 from thresher.store.schema import NO_LOOK, extractions, jobs, pages, published_pages, runs
 
 _BATCH = 500
-
-
-def is_published(run: Run, page: Any) -> Any:
-    """Return the condition for the rows of `published_pages` that now stand for a page."""
-    same_page = (published_pages.c.source_id == run.source_id) & (published_pages.c.page == page)
-    return same_page & published_pages.c.until.is_(None)
 
 
 def ids_with_unread_pages(conn: Connection, run: Run) -> Iterator[Sequence[int]]:
@@ -35,7 +30,7 @@ def earlier_readings(conn: Connection, run: Run, ids: Sequence[int]) -> list[tup
     conn.execute(update(jobs).where(jobs.c.id.in_(ids)).values(fell_back=True))
     query = (
         select(jobs, *rows.READING_COLUMNS)
-        .join(published_pages, is_published(run, jobs.c.page))
+        .join(published_pages, is_published(run.source_id, jobs.c.page))
         .join(extractions, extractions.c.id == published_pages.c.extraction_id)
     )
     return _readings(conn, query.where(jobs.c.id.in_(ids)))
@@ -77,7 +72,7 @@ def unlinked_pages(
     if not appends:  # what a crawl found by a link has since been withdrawn
         matters &= exists().where(runs.c.id == pages.c.seen_run, is_of_kind("url", "retry"))
     if appends or not after_run:
-        matters |= exists().where(is_published(run, pages.c.id))
+        matters |= exists().where(is_published(run.source_id, pages.c.id))
     return staging.known_pages(conn, run.source_id, ~has_job, matters)
 
 

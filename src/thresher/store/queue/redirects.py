@@ -10,7 +10,7 @@ from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
-from thresher.store.queue.reconciliation import is_published
+from thresher.store.published.history import is_published
 from thresher.store.schema import NO_LOOK, attempts, extractions, jobs, published_pages
 
 
@@ -40,7 +40,10 @@ def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
         target.c.page_kind == jobs.c.target_kind,
         target.c.context_id == jobs.c.context_id,
     )
-    was_published = (is_published(run, jobs.c.page), old.c.id == published_pages.c.extraction_id)
+    was_published = (
+        is_published(run.source_id, jobs.c.page),
+        old.c.id == published_pages.c.extraction_id,
+    )
     had_rows = exists().where(*was_published, old.c.row_count > 0)
     facts = (
         extractions.c.status,

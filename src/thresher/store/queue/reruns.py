@@ -6,6 +6,7 @@ from sqlalchemy import Connection, exists, select, update
 
 from thresher.store import runs
 from thresher.store.database import now
+from thresher.store.published.history import is_published
 from thresher.store.runtime import wakeups
 from thresher.store.schema import dead_letters as letters
 from thresher.store.schema import jobs, publications, published_pages, queues
@@ -25,13 +26,10 @@ def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
     """Return True if doing the job again would bring back old values that it does not fetch."""
     if not (job.context or is_archive_only(job)):
         return False
-    published = published_pages.c
     stands = exists().where(
-        published.source_id == source_id,
-        published.page == job.page,
-        published.page_kind == job.page_kind,
-        published.context_id == job.context_id,
-        published.until.is_(None),
+        is_published(source_id, job.page),
+        published_pages.c.page_kind == job.page_kind,
+        published_pages.c.context_id == job.context_id,
     )
     still_fails = exists().where(
         letters.c.source_id == source_id,
