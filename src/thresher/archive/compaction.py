@@ -29,9 +29,7 @@ def compacted_size(archive: Storage, segment: str, locations: Iterable[ArchiveRa
 def copy(
     archive: Storage, old: BinaryIO, locations: list[ArchiveRange], name: str
 ) -> tuple[dict[ArchiveRange, ArchiveRange], int]:
-    """Copy records byte for byte into a new segment, durably. Return their new locations and its
-    size.
-    """
+    """Copy records as they are into a new segment, durably. Return their locations and its size."""
     moved = {}
     with _new_segment(archive, name) as new:
         new.write(warc.info())

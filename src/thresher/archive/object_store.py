@@ -90,13 +90,12 @@ def first_bytes(chunks: Iterator[bytes], most: int | None) -> Iterator[bytes]:
         yield chunk
 
 
-def create_if_missing(bucket: Bucket) -> Bucket:
-    """Create the bucket unless it exists, and return it."""
+def create_if_missing(bucket: Bucket) -> None:
+    """Create the bucket unless it exists."""
     try:
         bucket.check()
     except NoBucket:
         bucket.create()
-    return bucket
 
 
 def store_of(archive: Storage) -> ObjectStore:

@@ -135,9 +135,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Yield a transaction that commits when the block ends. On SQLite it has the only write
-        lock.
-        """
+        """Yield a transaction that commits as the block ends. On SQLite it is the only writer."""
         with self.read() as conn:
             for _ in self._lock_attempts():
                 if self._begin(conn):
@@ -261,9 +259,7 @@ def insert_or_add(conn: Connection, table: Table, rows: Sequence[_Row]) -> None:
 
 
 def execute_many(conn: Connection, statement: Any, rows: Sequence[_Row]) -> None:
-    """Execute a statement once for each row. Reuse the statement: it is compiled once for each
-    object.
-    """
+    """Execute a statement for each row. Reuse the statement object, as each is compiled anew."""
     if len(rows) >= _BULK_ROWS:
         _execute_in_bulk(conn, statement, rows)
     elif rows:

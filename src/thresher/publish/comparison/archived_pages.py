@@ -26,6 +26,8 @@ from thresher.store.published.extractions import ExtractionOutline, ReplacedPart
 
 _BYTES_KEPT = 8_000_000  # of pages. Parsed, they take ten times as much
 _ONLY_VALIDATES = {"required", "min", "max", "pattern", "one_of", "track"}
+# A parsed page, and the rows that each locator has found in it, by their keys.
+_OpenPage = tuple[Document, dict[RowLocator, dict[str, list[SearchScope]]]]
 
 
 def load(conn: Connection, archive: Archive, page: ExtractionOutline) -> Response:
@@ -56,10 +58,8 @@ class ArchivedPages:
         self._definition = cache(partial(stored_definition, conn, source.name))
         self._rows = cache(self._rows_of)
         self.reads_alike = cache(self._reads_alike)
-        self._open: OrderedDict[
-            bytes, tuple[Document, dict[RowLocator, dict[str, list[SearchScope]]]]
-        ]
-        self._open, self._bytes = OrderedDict(), 0
+        self._open: OrderedDict[bytes, _OpenPage] = OrderedDict()
+        self._bytes = 0
         self._listing_by_context: dict[bytes, bytes] = {}
         self._unread_listings = self._listings()
 
@@ -168,9 +168,7 @@ class ArchivedPages:
             return found[rows].get(rows.key_of(row), [])
         return []
 
-    def _document(
-        self, page: ExtractionOutline
-    ) -> tuple[Document, dict[RowLocator, dict[str, list[SearchScope]]]]:
+    def _document(self, page: ExtractionOutline) -> _OpenPage:
         if page.id not in self._open:
             self._keep_alive()
             response = load(self._conn, self._archive, page)

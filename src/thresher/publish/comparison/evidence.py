@@ -15,12 +15,8 @@ _MANY, _MOST = 0.2, 0.8  # shares of the records
 _MANY_IN_ANY_TABLE = 25
 _FEWEST_LOST = 0.3  # a field that few records had may well go from them all
 _PRECEDENTS = 0.1  # for each suspect, as a few values stay the same by chance
-_NEEDS_VARIED_OLD_VALUES = (
-    Sign.TIME_ZONE,
-    Sign.AFFIX,
-    Sign.CUT,
-    Sign.SCALE,
-)  # to one value, a mere edit
+# If all the old values were the same, these are a mere edit of that value.
+_NEEDS_VARIED_OLD_VALUES = (Sign.TIME_ZONE, Sign.AFFIX, Sign.CUT, Sign.SCALE)
 _RENAME_SIGNS = (Sign.AFFIX, Sign.CUT)
 # These speak for one value alone, and not for the others on its page.
 _SINGLE_VALUE_SIGNS = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)

@@ -31,9 +31,8 @@ class ValidatorSampler:
 
     def __init__(self, view: RunView, follow_ups: FollowUps) -> None:
         self._view, self._follow_ups = view, follow_ups
-        self.distrusted: dict[
-            tuple[str, str], bool
-        ] = {}  # by host and basis, what this review learnt
+        # By host and basis, whether this review found it to be false.
+        self.distrusted: dict[tuple[str, str], bool] = {}
 
     def check(self) -> None:
         """Sample the hosts that are due, within the run's share of extra requests."""

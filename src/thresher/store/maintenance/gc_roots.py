@@ -171,9 +171,7 @@ class GcRoots:
         return pages.c.source_id == self.source_id, ~self._is_forgotten()
 
     def _is_forgotten(self) -> Any:
-        """Match the pages that a complete run missed, that none has seen for long, and nothing
-        names.
-        """
+        """Match the pages that a complete run missed, none has seen for long, and no row names."""
         page, letter = pages.c.id, dead_letters.c
         return (
             (pages.c.seen_run < self.last_complete)

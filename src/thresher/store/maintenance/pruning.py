@@ -112,8 +112,9 @@ class Pruner:
     write: Transaction | None  # None only counts
 
     def delete(self, keys: Any, *columns: Any, under: Any = None) -> int:
-        """Delete the rows that a query names by these columns, and those `under` each. Return how
-        many.
+        """Delete the rows whose `columns` the query `keys` gives, and return how many.
+
+        `under` is the column by which another table's rows belong to them, and those go too.
         """
         named = [column == bindparam(f"key_{n}") for n, column in enumerate(columns)]
         count = 0

@@ -62,9 +62,7 @@ def redact_earlier_revisions(conn: Connection, source_id: int) -> list[str]:
 
 
 class _Mask:
-    """Replaces one credential in text. One that may be data by chance is masked only as its
-    parameter.
-    """
+    """Masks a credential in text. If it could be data by chance, then only as its parameter."""
 
     def __init__(self, name: str, value: str, *, is_doubtful: bool) -> None:
         self.piece = max(re.findall("[A-Za-z0-9]*", value), key=len)  # which no escaping changes

@@ -30,9 +30,7 @@ class RollupCursor(NamedTuple):
 
 
 class Rollup(NamedTuple):
-    """The totals of the attempts with one level and outcome, in the bucket of time that starts
-    then.
-    """
+    """The totals of the attempts with one level and outcome, in the span starting at `bucket`."""
 
     bucket: int
     level: str
@@ -75,9 +73,7 @@ def sum_after(conn: Connection, cursor: RollupCursor) -> tuple[list[Rollup], int
 
 
 def add(conn: Connection, cursor: RollupCursor, sums: list[Rollup], last: int) -> bool:
-    """Add the sums and move the cursor. Return False, adding nothing, if another process has moved
-    it.
-    """
+    """Add the sums and move the cursor. Do neither and return False if another has moved it."""
     insert_new(conn, marks, [{"run_id": cursor.run_id, "attempt_id": 0, "done": False}])
     unmoved = (
         marks.c.run_id == cursor.run_id,

@@ -9,7 +9,10 @@ from thresher.store.schema import extractions, publications, published_pages, ve
 
 
 def _active(source_id: int) -> Any:
-    """Query the publications that are not undone, newest first. A rollback undoes a range."""
+    """Query the publications not yet undone, newest first.
+
+    A rollback undoes all from its `undoes` up to itself.
+    """
     undoer = publications.alias("undoer")
     is_undone = exists().where(
         undoer.c.source_id == source_id,
