@@ -112,7 +112,9 @@ else:
     }
     __all__ = sorted(_MODULE_OF)
 
-    # These are functions. Python would bind the packages of those names here on first import.
+    # `thresher.publish` and `thresher.search` are public functions, and also subpackages. The first
+    # import of a subpackage sets it as an attribute here, which would hide the function from
+    # `__getattr__`. So import both now and delete the attributes: later imports do not set them.
     for _name in ("publish", "search"):
         import_module(f"thresher.{_name}")
         del globals()[_name]

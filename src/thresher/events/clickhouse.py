@@ -277,7 +277,7 @@ def deliver(home: Home, seconds: float = 5) -> list[str]:
         _subscribe(database)
         with database.read() as conn:
             asked_at = now(conn)  # other runs may go on adding rows for ever
-        deadline, pauses = time.monotonic() + seconds, iter(consumers.SETTLING)
+        deadline, pauses = time.monotonic() + seconds, iter(consumers.REREAD_PAUSES)
         try:
             feed(database, _Sink(database, seconds))
             while _has_backlog(database, asked_at) and (left := deadline - time.monotonic()) > 0:

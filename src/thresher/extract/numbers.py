@@ -50,8 +50,9 @@ _CURRENCY = re.compile(
 _WHOLE_CURRENCY = re.compile(
     r"(?i)[₫đ₩원¥円₲]|rp|ft|yen|vnđ|vnd|idr|krw|jpy|huf|clp|cop|pyg|isk|تومان|ریال"
 )
-# Whoever writes these before a number writes a decimal point, or never gives three decimals.
-_COMMA_GROUPS = re.compile(
+# After one of these currencies, the comma in "1,299" marks thousands: the places that put them
+# before a number use a decimal point, or never write three decimals.
+_COMMA_THOUSANDS_CURRENCY = re.compile(
     r"(?i)(?!R\$)[A-Z]{0,3}\$|[£₹₱₦₪฿৳]|rs|rm|usd|gbp|inr|aud|cad|nzd|aed|php"
 )
 
@@ -64,9 +65,13 @@ _DASH_AND_WORD = re.compile(r"(?<![^\s(:])[-−–][^\s\d-]{1,6}(?: [A-Z]{3,4})?
 
 _MINUS_WORD = re.compile(r"(?i)\b(?:minus|negative|moins|menos|meno|минус) ?$")
 
-_UNSCALED = "select an exact figure, or take the digits alone with a `regex` that has the word"
-_HAS_MULTIPLIER = f"the number is scaled by a word like K or million; {_UNSCALED}"
-_MAY_BE_SCALED = f"the word before the currency may scale the number, as million does; {_UNSCALED}"
+_REMEDY_FOR_SCALE = (
+    "select an exact figure, or take the digits alone with a `regex` that has the word"
+)
+_HAS_MULTIPLIER = f"the number is scaled by a word like K or million; {_REMEDY_FOR_SCALE}"
+_MAY_BE_SCALED = (
+    f"the word before the currency may scale the number, as million does; {_REMEDY_FOR_SCALE}"
+)
 _UNCLEAR_SIGN = (
     "a dash or brackets may or may not make the number negative; pick the number out with `regex`"
 )
@@ -76,8 +81,9 @@ _SIGN_IN_WORDS = "a word may make the number negative; pick the number out with 
 MAX_LENGTH = 500
 
 _JSON = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?0*[0-9]{1,3})?")
-_COMMON = re.compile(r"[$€£]?([0-9]+)(?:([.,])([0-9]{1,2}))?(?:[ \xa0]?€)?")
-_COMMON_IN_THOUSANDS = re.compile(
+# Fast paths for the usual forms of a price: "$12.50" or "12,50 €", and "$1,299.00".
+_SIMPLE_PRICE = re.compile(r"[$€£]?([0-9]+)(?:([.,])([0-9]{1,2}))?(?:[ \xa0]?€)?")
+_GROUPED_PRICE = re.compile(
     r"[$€£]?([1-9][0-9]{0,2}([.,])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,])([0-9]{2})(?:[ \xa0]?€)?"
 )
 _NUMBER = re.compile(
@@ -142,13 +148,14 @@ class Affixes:
         self._style = style
         self.before, self.after = before, after
         self.prefix = self.suffix = ""
-        self.outer_before, self.outer_after = before, after
+        # The same texts without the currency: in "-$5 off", they are "-" and " off".
+        self.before_currency, self.after_currency = before, after
         if (found := _currencies(before)) and not before[found[-1].end() :].strip(" :-−–"):
             self.prefix = found[-1][0].rstrip(".")
-            self.outer_before = before[: found[-1].start()]
+            self.before_currency = before[: found[-1].start()]
         if (found := _currencies(after)) and not after[: found[0].start()].strip():
             self.suffix = found[0][0].rstrip(".")
-            self.outer_after = after[found[0].end() :]
+            self.after_currency = after[found[0].end() :]
 
     @property
     def is_money(self) -> bool:
@@ -160,7 +167,7 @@ class Affixes:
         if _WHOLE_CURRENCY.fullmatch(self.prefix) or _WHOLE_CURRENCY.fullmatch(self.suffix):
             # The yuan shares the yen's sign, and has fractions.
             return mark == "," or self.prefix != "¥"
-        return mark == "," and bool(_COMMA_GROUPS.fullmatch(self.prefix))
+        return mark == "," and bool(_COMMA_THOUSANDS_CURRENCY.fullmatch(self.prefix))
 
     def check_dash_for_zero(self, digits: str) -> None:
         """Refuse a dash that may be a zero, as in `–,99` and `Fr. -.50`. A bare `-.25` passes."""
@@ -170,14 +177,15 @@ class Affixes:
 
     def is_negative(self) -> bool:
         """Return True if the number has a minus sign. Raise Unreadable if that is unclear."""
-        if _MINUS_WORD.search(self.outer_before):
+        if _MINUS_WORD.search(self.before_currency):
             raise Unreadable(_SIGN_IN_WORDS)
         if self._is_bracketed():
             raise Unreadable(_UNCLEAR_SIGN)
-        if re.match(r"[-−–](?!\w)| [-−–] ?$", self.outer_after) or re.match(r"-\W*$", self.after):
+        trailing_dash = re.match(r"[-−–](?!\w)| [-−–] ?$", self.after_currency)
+        if trailing_dash or re.match(r"-\W*$", self.after):
             raise Unreadable(_UNCLEAR_SIGN)
         inner = _DASH.search(self.before)
-        dash = inner or _DASH.search(self.outer_before)
+        dash = inner or _DASH.search(self.before_currency)
         if dash is None:
             if _DASH_AND_WORD.search(self.before):
                 raise Unreadable(_UNCLEAR_SIGN)
@@ -191,8 +199,8 @@ class Affixes:
 
     def _is_bracketed(self) -> bool:
         """Return True if it is in brackets as accounts write a loss, unlike "(12 reviews)"."""
-        opens = self.outer_before.rstrip().endswith("(") or self.before.endswith("(")
-        if opens and self.outer_after.lstrip().startswith(")"):
+        opens = self.before_currency.rstrip().endswith("(") or self.before.endswith("(")
+        if opens and self.after_currency.lstrip().startswith(")"):
             return True
         if not (self._style and "(" in self.before and ")" in self.after):
             return False
@@ -249,14 +257,14 @@ def _read(text: str, locale: str | None, *, is_count_field: bool) -> Decimal:
     if len(text) > MAX_LENGTH:
         raise Unreadable("the text is too long to be a number; narrow the selector")
     style = number_style(locale) if locale else None
-    if common := _COMMON.fullmatch(text):
-        whole, mark, fraction = common.groups()
+    if price := _SIMPLE_PRICE.fullmatch(text):
+        whole, mark, fraction = price.groups()
         if mark is None:
             return Decimal(whole)
         if style is None or mark == style.point:
             return Decimal(f"{whole}.{fraction}")
-    elif common := _COMMON_IN_THOUSANDS.fullmatch(text):
-        whole, group, mark, fraction = common.groups()
+    elif price := _GROUPED_PRICE.fullmatch(text):
+        whole, group, mark, fraction = price.groups()
         if style is None or mark == style.point:
             return Decimal(f"{whole.replace(group, '')}.{fraction}")
 
@@ -327,9 +335,10 @@ def _magnitude(
         two_ways = False
 
     if style is not None:
-        # French groups with spaces, so "1.299" is no more French as 1299 than as 1.299.
-        foreign = two_ways and style.point not in digits and digits[-4] not in style.groups
-        if foreign or style.point not in readings:
+        # The locale cannot settle a mark that it uses neither for decimals nor for thousands.
+        # French has a comma and a space for those, so it says nothing about "1.299".
+        is_unknown_mark = two_ways and style.point not in digits and digits[-4] not in style.groups
+        if is_unknown_mark or style.point not in readings:
             raise Unreadable(_CONTRADICTS)
         return readings[style.point]
     if two_ways:

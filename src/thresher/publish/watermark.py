@@ -1,4 +1,8 @@
-"""The greatest published value of a field, from which the next run asks for what is new."""
+"""The greatest published value of a field, from which the next run asks for what is new.
+
+This module works out the value. It moves only after a full run with no gaps, which
+`Coverage.moves_the_watermark` in model/coverage.py decides.
+"""
 
 import re
 from collections.abc import Iterator

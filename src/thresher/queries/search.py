@@ -19,8 +19,9 @@ from thresher.store.accounts import saved, searches
 from thresher.store.database import Database
 
 T = TypeVar("T")
-OPERATOR = "operator"  # the owner of what is saved by somebody who came in by a login link
-_LISTED = 20  # domains and unreadable pages
+# Saved pages and searches have an owner. Everyone who logs in with a link shares this one.
+OPERATOR = "operator"
+_LISTED = 20  # the most domains, and the most unreadable pages, that `stats` names
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class Hit:
 class IndexLag:
     """How far the index is behind the archive."""
 
-    behind: bool
-    waiting: int  # pages that are known to be due
-    unreadable: int
+    behind: bool  # pages are waiting, or the archive has changes that the indexer has not seen
+    waiting: int  # pages that the indexer has found, and has yet to read
+    unreadable: int  # pages that it has given up on
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class SearchResults:
 
     query: str
     results: list[Hit]
-    total: int
-    more: bool  # so many match that only the last `total` to be indexed were ranked
+    total: int  # the matches that were ranked, of which `results` is one page
+    more: bool  # there are too many to rank, so all but the `total` newest were left out
     index: IndexLag
 
 
@@ -98,7 +99,7 @@ class PastSearch:
 def look_up(
     home: Home, database: Database, typed: str, owner: str, limit: int, offset: int = 0
 ) -> SearchResults:
-    """Return the best pages that the owner may see for a query as it was typed."""
+    """Parse the text of a query, and return the best matches that the owner may see."""
     query = Query.parse(typed)
 
     def read(index: sqlite3.Connection) -> SearchResults:
@@ -138,7 +139,10 @@ def past_searches(conn: Connection, owner: str) -> Listing[PastSearch]:
 
 
 def from_index(home: Home, read: Callable[[sqlite3.Connection], T]) -> T:
-    """Call `read` with the index. A damaged one is thrown away, and then reads as empty."""
+    """Open the search index, and return what `read` makes of it.
+
+    Finding the index damaged deletes it, so `read` is then called again, on an empty one.
+    """
     file = IndexFile(home.folder)
     try:
         with file.reading() as index:
@@ -157,12 +161,12 @@ def _lag(database: Database, index: sqlite3.Connection, owner: str) -> IndexLag:
 
 
 def page_id(source_id: int, page: bytes) -> str:
-    """Return the id that a page has in the address of its reading view."""
+    """Return the ID in /pages/ID, where the console shows an archived page's text."""
     return f"{source_id}-{page.hex()}"
 
 
 def _current_hits(database: Database, matches: Sequence[Match]) -> list[Hit]:
-    """Leave out the pages that have changed or gone since they were indexed."""
+    """Turn matches into hits, without the pages that have changed or gone since indexing."""
     ids = {}
     with database.read() as conn:
         for origin in findable.origins(conn, {match.page["source"] for match in matches}):

@@ -71,11 +71,15 @@ class Payments:
     async def _pay(self, client: LevelClient, job: Job, ask: Ask) -> Answer:
         reservation = await self._reserve(client, job)
 
-        async def settle(credits: int | None, **pauses: float) -> int:
+        async def settle(credits: int | None, throttle_for: float = 0, off_for: float = 0) -> int:
+            """Record what the call cost, and pause the provider for any seconds that are given."""
+
             def write(conn: Connection) -> None:
-                if pauses:
-                    ends = {name: now(conn) + seconds for name, seconds in pauses.items()}
-                    budgets.update_provider(conn, client.name, **ends)
+                if throttle_for:
+                    until = now(conn) + throttle_for
+                    budgets.update_provider(conn, client.name, throttled_until=until)
+                if off_for:
+                    budgets.update_provider(conn, client.name, off_until=now(conn) + off_for)
                 budgets.settle(conn, reservation, credits)
 
             credits = None if credits is None else max(credits, 0)
@@ -89,10 +93,10 @@ class Payments:
             raise
         except Throttled as throttle:
             wait = throttle.wait or _USUAL_THROTTLE_SECONDS
-            await settle(0, throttled_until=min(wait, _OFF_SECONDS))
+            await settle(0, throttle_for=min(wait, _OFF_SECONDS))
             raise Throttled(wait) from None
         except QuotaSpent:
-            await settle(0, off_until=_OFF_SECONDS)
+            await settle(0, off_for=_OFF_SECONDS)
             raise NoCredits(_QUOTA.format(client.name)) from None
         except OverCeiling:
             await settle(0)
@@ -115,6 +119,8 @@ class Payments:
             if isinstance(found, BudgetSpent):
                 spent = _BUDGETS[found.whose].format(provider=client.name, cap=found.cap)
                 raise NoCredits(f"{spent} The run goes on at its other levels.")
+            # Unsettled: calls in flight have reserved what is left. Each reserved the most that
+            # it could cost, so there may be room again once they settle.
             await asyncio.sleep(_POLL_SECONDS)
 
     def _try_to_reserve(

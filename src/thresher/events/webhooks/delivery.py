@@ -144,7 +144,7 @@ def _deliver_one(home: Home, subscription: Subscription, deadline: _Deadline) ->
     try:
         with connect(subscription.hook, home.folder, timeout) as client:
             sender = _Sender(subscription, client, deadline, problems.append)
-            for pause in (0, *consumers.SETTLING):
+            for pause in (0, *consumers.REREAD_PAUSES):
                 deadline.pause(pause)
                 if not feed(subscription.database, sender):
                     return problems

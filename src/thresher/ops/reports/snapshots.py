@@ -42,7 +42,8 @@ def take_snapshot(database: Database, source: StoredSource) -> Row:
     today["regressions"] = list(regressions(before, today)) if before else []
     with database.write() as conn:
         sources.lock(conn, source.name)
-        if queries.save_snapshot(conn, source.id, day, today):
+        is_first_regression_today = queries.save_snapshot(conn, source.id, day, today)
+        if is_first_regression_today:
             producer.emit(conn, source.id, None, events.SNAPSHOT_REGRESSED, today)
     return today
 

@@ -31,11 +31,13 @@ from thresher.store.leases import Lease
 from thresher.store.schema import events, sources
 from thresher.store.schema.outbox_tables import consumers
 
-SETTLING = (0.05, 0.2, 0.5, 1.0)  # pauses, while an older transaction hides new events
+# Seconds to wait between reads while an older, open transaction keeps new events from `read`.
+REREAD_PAUSES = (0.05, 0.2, 0.5, 1.0)
 _LEASE_SECONDS = 60
 _ORDER = tuple_(events.c.txid, events.c.id)
-_OLDEST_OPEN = cast(cast(func.pg_snapshot_xmin(func.pg_current_snapshot()), Text), BigInteger)
-_NOT_YET_BEGUN = cast(cast(func.pg_snapshot_xmax(func.pg_current_snapshot()), Text), BigInteger)
+# PostgreSQL's id of the oldest open transaction, and one past the newest that has ended.
+_OLDEST_OPEN_TXID = cast(cast(func.pg_snapshot_xmin(func.pg_current_snapshot()), Text), BigInteger)
+_NEXT_TXID = cast(cast(func.pg_snapshot_xmax(func.pg_current_snapshot()), Text), BigInteger)
 _EVENTS = select(
     *(events.c[name] for name in ("txid", "id", "at", "type", "source_id", "run_id")),
     func.coalesce(sources.c.name, ""),
@@ -52,7 +54,11 @@ class LostLease(ThresherError):
 
 
 class Cursor(NamedTuple):
-    """A place in the outbox: after that event, and that many items into the next."""
+    """A place in the outbox: just after the event with this transaction and id.
+
+    One event may be sent as several messages. `item` counts how much of the next event has been
+    sent already: its changed records, or the events that are derived from it.
+    """
 
     txid: int
     event_id: int
@@ -84,8 +90,8 @@ class Consumer(NamedTuple):
     txid: int
     event_id: int
     item: int
-    failures: int
-    refusals: int
+    failures: int  # deliveries in a row that failed
+    refusals: int  # those of them where the receiver rejected the message itself, as with a 400
     retry_at: float
     skipped: int
     error: str | None
@@ -110,8 +116,8 @@ def create(conn: Connection, name: str) -> None:
     if conn.dialect.name == "sqlite":
         start = {"txid": 0, "event_id": conn.scalar(select(func.max(events.c.id))) or 0}
     else:
-        _follow_restore(conn)
-        start = {"txid": conn.scalar(select(_OLDEST_OPEN)), "event_id": 0}
+        _renumber_restored_txids(conn)
+        start = {"txid": conn.scalar(select(_OLDEST_OPEN_TXID)), "event_id": 0}
     insert_new(conn, consumers, [{"name": name, **start}])
 
 
@@ -134,7 +140,7 @@ def list_all(conn: Connection) -> list[Consumer]:
 
 def take(conn: Connection, name: str) -> Consumer | None:
     """Lease a consumer to this process and return it, or return None while another serves it."""
-    _follow_restore(conn)
+    _renumber_restored_txids(conn)
     row = conn.execute(select(consumers).where(consumers.c.name == name).with_for_update()).first()
     lease = leases.acquire(conn, _resource(name), _LEASE_SECONDS) if row else None
     return Consumer(*row)._replace(lease=lease) if row and lease else None
@@ -167,23 +173,24 @@ def release(conn: Connection, held: Consumer) -> None:
 def read(conn: Connection, cursor: Cursor, limit: int = 500, *, bulk: bool = False) -> list[Event]:
     """Return the events after a cursor, in an order that later commits cannot change.
 
-    Without `bulk`, events of that type come empty, only for the cursor to pass them.
+    Events of type BULK are large, and only the ClickHouse sink wants them. Unless `bulk` is true,
+    they come with no data, so that the caller can still move its cursor past them.
     """
     query = (_EVENTS if bulk else _LIGHT_EVENTS).where(_after(conn, cursor)).limit(limit)
     if conn.dialect.name == "sqlite":
         return _events(conn, query.order_by(events.c.id))
-    settled = query.where(events.c.txid < _OLDEST_OPEN)
+    settled = query.where(events.c.txid < _OLDEST_OPEN_TXID)
     return _events(conn, settled.order_by(events.c.txid, events.c.id))
 
 
 def is_settled(conn: Connection) -> Any:
     """Return the SQL condition that no other event can still appear before an event."""
-    return true() if conn.dialect.name == "sqlite" else events.c.txid < _OLDEST_OPEN
+    return true() if conn.dialect.name == "sqlite" else events.c.txid < _OLDEST_OPEN_TXID
 
 
 def is_of_this_server(conn: Connection) -> Any:
     """Return the SQL condition that an event was not restored from another server."""
-    return true() if conn.dialect.name == "sqlite" else events.c.txid <= _NOT_YET_BEGUN
+    return true() if conn.dialect.name == "sqlite" else events.c.txid <= _NEXT_TXID
 
 
 def is_behind(conn: Connection, cursor: Cursor) -> bool:
@@ -246,20 +253,23 @@ def _was_restored(conn: Connection) -> bool:
     if conn.dialect.name == "sqlite":
         return False
     return any(
-        conn.scalar(select(func.max(table.c.txid) > _NOT_YET_BEGUN))
-        for table in (consumers, events)
+        conn.scalar(select(func.max(table.c.txid) > _NEXT_TXID)) for table in (consumers, events)
     )
 
 
-def _follow_restore(conn: Connection) -> None:
-    """Move the old server's numbers below zero, in their order, so that new events follow them.
+def _renumber_restored_txids(conn: Connection) -> None:
+    """Renumber the transaction ids that a restore brought from another PostgreSQL server.
 
-    This server may have reached some of them, so its own events are told by their higher ids.
-    Every cursor is the old server's, since none is made or moved before this.
+    Events are read in order of transaction id. This server's ids may be lower than the restored
+    ones, so new events would sort behind the cursors and never be read. Shifting the restored ids
+    below zero keeps their order, and puts them before every new one.
+
+    The two servers' ids may overlap, so restored events are recognised by their lower event ids.
+    All cursors count as restored, since `create` and `take` call this before they touch one.
     """
     if not _was_restored(conn):
         return
-    unreached = conn.scalar(select(func.max(events.c.id)).where(events.c.txid > _NOT_YET_BEGUN))
+    unreached = conn.scalar(select(func.max(events.c.id)).where(events.c.txid > _NEXT_TXID))
     last_old = max(unreached or 0, conn.scalar(select(func.max(consumers.c.event_id))) or 0)
     for table, is_old in ((consumers, true()), (events, events.c.id <= last_old)):
         conn.execute(
