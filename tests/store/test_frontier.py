@@ -171,7 +171,7 @@ def test_a_run_that_was_taken_over_cannot_write(conn):
     run = start_run(conn, "s", [])
     runs.resume(conn, run.source_id, runs.unended(conn, run.source_id)[0])
     with pytest.raises(runs.LostRun):
-        runs.hold(conn, run)
+        runs.renew_lease(conn, run)
 
 
 def test_a_runs_log_is_bounded(conn):

@@ -142,7 +142,7 @@ class World:
             Home.find(), self.sources[name], run, owner, "fetch", new_segment(run)
         )
         with self.database.write() as conn:
-            runs.hold(conn, run)
+            runs.renew_lease(conn, run)
             assignments.add(conn, owner, run.id, "fetch")
             segments.register(conn, run.source_id, assignment.segment, owner=owner)
         self.workers.append(SteppedWorker(assignment, self.commit))
@@ -190,7 +190,7 @@ class World:
         for name, run in list(self.runs.items()):
             source = self.sources[name]
             with self.database.write() as conn:
-                at = runs.hold(conn, run)
+                at = runs.renew_lease(conn, run)
                 if not run.is_shared:  # the others' hosts are taken as their leases lapse
                     for row in assignments.current(conn, run.id):
                         if row.lease_until < at:

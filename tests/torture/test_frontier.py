@@ -69,7 +69,7 @@ class Frontier(RuleBasedStateMachine):
             for url in urls:
                 plan.add(planner.first_job(Request(url), source.kind_for(url)))
             with self.world.database.write() as conn:
-                planner.save(conn, plan, runs.hold(conn, run))
+                planner.save(conn, plan, runs.renew_lease(conn, run))
             self.world.model.seeds[run.id].update(urls)
 
     @rule(pick=picks)

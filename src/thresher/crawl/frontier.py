@@ -28,14 +28,14 @@ def reconcile_frontier(database: Database, source: Source, run: Run) -> bool:
     """
     statistics.refresh_for_crawl(database, run.id)
     with database.write() as conn:
-        runs.hold(conn, run)
+        runs.renew_lease(conn, run)
         lost_segments.drop_dependent_jobs(conn, run)
     planner = Planner(source, run)
     _follow_links_again(database, run, planner)
     if _has_work(database, run):
         return True
     with database.write() as conn:
-        if redirects.resolve(conn, run, source.list_kinds, runs.hold(conn, run)):
+        if redirects.resolve(conn, run, source.list_kinds, runs.renew_lease(conn, run)):
             return True
     if run.options.covers_the_site:
         _follow_earlier_links(database, run, planner)
@@ -46,7 +46,7 @@ def reconcile_frontier(database: Database, source: Source, run: Run) -> bool:
 
 def _has_work(database: Database, run: Run) -> bool:
     with database.write() as conn:
-        runs.hold(conn, run)
+        runs.renew_lease(conn, run)
         host_leases.close_empty_queues(conn, run.id)
         return host_leases.hosts_with_work(conn, run.id)[0] > 0
 
@@ -63,7 +63,7 @@ def _follow_links_again(database: Database, run: Run, planner: Planner) -> None:
             return
         for ids in nearer:
             with database.write() as conn:
-                at, plan = runs.hold(conn, run), CrawlPlan()
+                at, plan = runs.renew_lease(conn, run), CrawlPlan()
                 for job, reading in reconciliation.own_readings(conn, ids):
                     planner.follow(job, reading, plan)
                 planner.save(conn, plan, at)
@@ -75,7 +75,7 @@ def _follow_earlier_links(database: Database, run: Run, planner: Planner) -> Non
         unread = reconciliation.ids_with_unread_pages(conn, run)
     for ids in unread:
         with database.write() as conn:
-            at, plan = runs.hold(conn, run), CrawlPlan()
+            at, plan = runs.renew_lease(conn, run), CrawlPlan()
             for job, reading in reconciliation.earlier_readings(conn, run, ids):
                 planner.follow(job, reading, plan)
             plan.jobs = [_marked_as_recalled(job) for job in plan.jobs]
@@ -102,7 +102,7 @@ def _queue_unlinked_pages(database: Database, source: Source, run: Run, planner:
                 if page.capture and page.page_kind in source.extractor_versions:
                     plan.add(planner.job_for(page, job_kind))
             with database.write() as conn:
-                planner.save(conn, plan, runs.hold(conn, run))
+                planner.save(conn, plan, runs.renew_lease(conn, run))
 
 
 def _unlinked_pages(conn: Connection, source: Source, run: Run) -> Iterator[KnownPage]:

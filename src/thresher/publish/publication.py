@@ -108,7 +108,7 @@ class DraftWriter:
         database, source, run = self._database, self._source, self._run
         removes = may_remove(source, run.options)
         with database.write() as conn:
-            runs.hold(conn, run, _LEASE_SECONDS)
+            runs.renew_lease(conn, run, _LEASE_SECONDS)
             history.undo_unfinished(conn, run.source_id)
             before = sources.by_id(conn, run.source_id).publication
             earlier = history.tables_of(conn, before)
@@ -136,7 +136,7 @@ class DraftWriter:
                 draft.tables[name.lstrip("_")] = merger.counts["rows"]
         for some in batches(coverage.removals.items()):
             with database.write() as conn:
-                runs.hold(conn, run, _LEASE_SECONDS)
+                runs.renew_lease(conn, run, _LEASE_SECONDS)
                 removals = [(*record, why) for record, why in some]
                 doubts.explain_removals(conn, run.source_id, draft.id, removals)
         if source.spec.watermark:
@@ -211,7 +211,7 @@ def write_steps(
     """Write a draft's steps in short transactions, and call `on_step` with each change."""
     for batch in batched(steps):
         with database.write() as conn:
-            runs.hold(conn, run, _LEASE_SECONDS)
+            runs.renew_lease(conn, run, _LEASE_SECONDS)
             save_steps(conn, run.source_id, table, publication, batch)
         for step in batch:
             if on_step and (step.begun is None or step.begun.change):

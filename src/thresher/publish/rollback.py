@@ -20,7 +20,7 @@ from thresher.store.published.history import Version
 def write_draft(database: Database, source: Source, run: Run, undone: int) -> Draft:
     """Write a draft that restores the tables as they were before the publication `undone`."""
     with database.write() as conn:
-        runs.hold(conn, run)
+        runs.renew_lease(conn, run)
         history.undo_unfinished(conn, run.source_id)
         target = rollbacks.previous_publication(conn, run.source_id, undone)
         if rollbacks.was_pruned(conn, run.source_id, target):

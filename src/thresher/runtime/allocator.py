@@ -20,7 +20,7 @@ from thresher.home import Home
 from thresher.model.job import Role
 from thresher.model.run import Run
 from thresher.runtime import progress
-from thresher.runtime.pool import Ended, Group, Pool
+from thresher.runtime.pool import Ended, Partition, Pool
 from thresher.runtime.status import Outage
 from thresher.source.source import Source
 from thresher.store import clock, leases, run_log, runs
@@ -176,14 +176,14 @@ class Allocator:
         if not self._is_needed(demand, peers):
             return
         is_isolated = run.is_shared and (source.parsers or source.name in self._dangerous)
-        group = Group(role == "scrape", source.name if is_isolated else None)
-        if not (process := self._pool.process_for(group, run.id, needs_cpu=bool(peers))):
+        partition = Partition(role == "scrape", source.name if is_isolated else None)
+        if not (process := self._pool.process_for(partition, run.id, needs_cpu=bool(peers))):
             return
         owner = f"{self._owner} {secrets.token_hex(4)}"
         assignment = Assignment(self._home, source, run, owner, role, new_segment(run))
         with suppress(runs.LostRun):
             with self._database.write() as conn:
-                runs.hold(conn, run)
+                runs.renew_lease(conn, run)
                 if not self._is_needed(demand, _peers(demand, assignments.current(conn, run.id))):
                     return
                 assignments.add(conn, owner, run.id, role)

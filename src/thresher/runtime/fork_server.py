@@ -4,7 +4,7 @@ It has one thread and opens no database or connection, so it can fork safely wha
 that started it does. `processes` is its client.
 
 A request is one byte with open files: a connection, the stderr to write to, and those for the
-child. The child reads its `Context` and its work from that connection, and the server writes the
+child. The child reads its `CallerContext` and its work from that connection. The server writes the
 child's id there, and later its exit code.
 """
 
@@ -28,7 +28,7 @@ _MOST_FILES = 8
 _SIGNALS = {signal.SIGCHLD, signal.SIGTERM}
 
 
-class Context(NamedTuple):
+class CallerContext(NamedTuple):
     """What a child takes from its caller at the time of the call, and not from the server."""
 
     environment: dict[str, str]
@@ -36,7 +36,7 @@ class Context(NamedTuple):
     folder: str
 
     @classmethod
-    def current(cls) -> "Context":
+    def current(cls) -> "CallerContext":
         """Read the calling process's environment, import path and folder."""
         folder = "/"
         with suppress(OSError):  # it has been deleted
@@ -67,7 +67,7 @@ def serve(requests: socket.socket, modules: list[str]) -> NoReturn:
         gc.freeze()
         gc.enable()
         _detach_from_caller()
-        _Server(requests).serve()
+        _ForkServer(requests).serve()
     except BaseException:
         traceback.print_exc()
     finally:
@@ -82,7 +82,7 @@ def _detach_from_caller() -> None:
             os.dup2(nothing.fileno(), stream)
 
 
-class _Server:
+class _ForkServer:
     def __init__(self, requests: socket.socket) -> None:
         self._requests = requests
         self._callers: dict[int, Connection] = {}  # by their child's id

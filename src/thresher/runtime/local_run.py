@@ -127,7 +127,7 @@ class _LocalRun:
         self._close_segments()
         run = self._run
         with self._database.write() as conn:
-            at = runs.hold(conn, run)
+            at = runs.renew_lease(conn, run)
             summary = aborted_summary(conn, self._source.name, run)
             summary.seconds = round(max(at - run.started_at, 0), 3)
             if run.options.dry_run:
@@ -161,7 +161,7 @@ class _LocalRun:
     def _heartbeat(self) -> None:
         self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
         with self._database.write() as conn:
-            at = runs.hold(conn, self._run)
+            at = runs.renew_lease(conn, self._run)
             self._allocator.renew_leases(conn, at)
             self._uploader.renew(conn, at)
         self._close_segments()

@@ -31,8 +31,8 @@ _IDLE_SECONDS = 120
 _RESTART_DELAY_SECONDS = 1  # after a death that no page explains
 
 
-class Group(NamedTuple):
-    """Assignments share a process only within a group."""
+class Partition(NamedTuple):
+    """A part of the pool. Assignments share a process only within one partition."""
 
     scrapes: bool = False  # kept apart, so that heavy pages never hold up a request
     only_for: str | None = None  # the name of a source that must not endanger others
@@ -85,13 +85,13 @@ class WorkerProcess(ConnectedProcess):
     """The pool's handle on one worker process."""
 
     def __init__(
-        self, home: Home, group: Group, load_seconds: float, on_change: Callable[[], None]
+        self, home: Home, partition: Partition, load_seconds: float, on_change: Callable[[], None]
     ) -> None:
         self._watchdog_file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `reap`)
         self._watchdog = Watchdog(self._watchdog_file.fileno())
         serve = partial(worker_process.serve, home, load_seconds)
         super().__init__(serve, self._watchdog_file.fileno())
-        self.group, self.is_saturated, self.is_stopping = group, False, False
+        self.partition, self.is_saturated, self.is_stopping = partition, False, False
         self.running: dict[str, Running] = {}  # by assignment
         self._heard_at = self._busy_at = time.monotonic()
         self._finished: deque[Finished] = deque()
@@ -174,7 +174,7 @@ class Pool:
         self._new_process = partial(
             WorkerProcess, home, load_seconds=load_seconds, on_change=on_change
         )
-        self._most_in_a_group = settings.workers
+        self._most_in_a_partition = settings.workers
         self._may_start_at = 0.0
         self._spare: WorkerProcess | None = None
         self.processes: tuple[WorkerProcess, ...] = ()  # never changed in place: threads read it
@@ -184,22 +184,24 @@ class Pool:
         """The assignments of all its processes."""
         return [each for process in self.processes for each in list(process.running.values())]
 
-    def keep_spare(self, group: Group) -> None:
-        """Keep one process of this group even while idle, so that a run need not wait for one."""
-        self._spare = next(iter(self._members(group)), None) or self._start(group)
+    def keep_spare(self, partition: Partition) -> None:
+        """Keep one process of a partition even while idle, so that a run need not wait for one."""
+        self._spare = next(iter(self._members(partition)), None) or self._start(partition)
 
-    def process_for(self, group: Group, run_id: int, *, needs_cpu: bool) -> WorkerProcess | None:
+    def process_for(
+        self, partition: Partition, run_id: int, *, needs_cpu: bool
+    ) -> WorkerProcess | None:
         """Return a process that is not yet working on the run, and start one if none has CPU left.
 
-        If the group is full, return its least busy process, or None for work that `needs_cpu`.
+        If the partition is full, return its least busy process, or None for work that `needs_cpu`.
         """
-        members = self._members(group)
+        members = self._members(partition)
         on_the_run = {each.process for each in self.running if each.assignment.run.id == run_id}
         free = (process for process in members if process not in on_the_run)
         best = min(free, key=lambda p: (p.is_saturated, len(p.running)), default=None)
         if best and not best.is_saturated:
             return best
-        started = self._start(group) if len(members) < self._most_in_a_group else None
+        started = self._start(partition) if len(members) < self._most_in_a_partition else None
         return started or (None if needs_cpu else best)
 
     def collect(self, *, kill_silent: bool) -> list[Ended]:
@@ -224,15 +226,15 @@ class Pool:
         for process in self.processes:
             process.wait()
 
-    def _members(self, group: Group) -> list[WorkerProcess]:
-        return [p for p in self.processes if p.group == group and not p.is_stopping]
+    def _members(self, partition: Partition) -> list[WorkerProcess]:
+        return [p for p in self.processes if p.partition == partition and not p.is_stopping]
 
-    def _start(self, group: Group) -> WorkerProcess | None:
+    def _start(self, partition: Partition) -> WorkerProcess | None:
         if time.monotonic() < self._may_start_at:
             return None
         try:
             with interrupts_blocked():
-                self.processes += (self._new_process(group),)
+                self.processes += (self._new_process(partition),)
         except OSError as error:
             raise ThresherError(f"cannot start a worker process: {error.strerror}") from error
         return self.processes[-1]

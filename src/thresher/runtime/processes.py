@@ -62,7 +62,7 @@ class Process:
         self.pid, self._process = answer, None
         with suppress(ConnectionError, psutil.Error):  # it has died, which `poll` will tell
             self._process = psutil.Process(self.pid)
-            self._server.send(fork_server.Context.current())
+            self._server.send(fork_server.CallerContext.current())
             self._server.send(work)
 
     def poll(self) -> int | None:
@@ -155,7 +155,7 @@ def _stderr() -> Iterator[int]:
         yield _STDERR if os.get_inheritable(_STDERR) else nothing.fileno()
 
 
-class _Server:
+class _ForkServerClient:
     def __init__(self, by_fork: bool) -> None:
         self._inherited = _inherited()
         _open_closed_streams()
@@ -244,17 +244,17 @@ def _umask() -> object:
     return umask
 
 
-_server: _Server | None = None
+_server: _ForkServerClient | None = None
 _lock = threading.Lock()
 
 
-def _current_server(by_fork: bool = False) -> _Server:
+def _current_server(by_fork: bool = False) -> _ForkServerClient:
     global _server
     with _lock:
         if _server and not _server.is_usable():
             _server.stop()
             _server = None
-        _server = _server or _Server(by_fork)
+        _server = _server or _ForkServerClient(by_fork)
         return _server
 
 

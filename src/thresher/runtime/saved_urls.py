@@ -151,7 +151,7 @@ class SavedUrls(Handler):
         planner, plan = Planner(source, live), CrawlPlan()
         _seed(new, planner, plan)
         with self._database.write() as conn:
-            planner.save(conn, plan, runs.hold(conn, live))
+            planner.save(conn, plan, runs.renew_lease(conn, live))
             wakeups.send(conn)
 
 

@@ -71,7 +71,7 @@ def serve(home: Home, load_seconds: float, socket_file: int, watchdog_file: int)
     # Once a block of this size is freed, glibc keeps twice as much spare (see mallopt's
     # M_MMAP_THRESHOLD), and no longer returns each page's tree to the kernel to fault it in again.
     bytes(4_000_000)
-    server = _Server(home, socket.socket(fileno=socket_file), Watchdog(watchdog_file))
+    server = _AssignmentRunner(home, socket.socket(fileno=socket_file), Watchdog(watchdog_file))
     uvloop.run(server.serve(load_seconds))
     return 0
 
@@ -89,7 +89,7 @@ def explain_failure(error: BaseException, source: Source) -> str:
     return text if len(text) <= _LONGEST_MESSAGE else f"{text[:half]}\n...\n{text[-half:]}"
 
 
-class _Server:
+class _AssignmentRunner:
     def __init__(self, home: Home, channel: socket.socket, watchdog: Watchdog) -> None:
         self._home, self._channel, self._watchdog = home, channel, watchdog
         self._workers: dict[str, Worker] = {}  # by assignment

@@ -25,7 +25,7 @@ from thresher.runtime.dispatcher import Handler, TaskResult, hand_to_fleet, mask
 from thresher.runtime.lifecycle.finish import Preview, finish_run
 from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS
 from thresher.runtime.periodic_tasks import PeriodicTask
-from thresher.runtime.pool import Ended, Group, Pool, WorkerProcess
+from thresher.runtime.pool import Ended, Partition, Pool, WorkerProcess
 from thresher.runtime.scheduler import Scheduler, log_run_end, result_of
 from thresher.runtime.service import POLL_SECONDS, Service
 from thresher.runtime.source_cache import SourceCache
@@ -158,7 +158,7 @@ class WorkerService(Service):
             self.dispatching.wake()
         if draining:
             return
-        self._pool.keep_spare(Group(scrapes=self._options.roles == ["scrape"]))
+        self._pool.keep_spare(Partition(scrapes=self._options.roles == ["scrape"]))
         with self._quick.read() as conn:
             shared = shared_runs.leased_since(conn, now(conn) - RESUMABLE_SECONDS)
         # A run that no worker can load loses its lease, and is queued again.
@@ -300,7 +300,7 @@ class _Publisher:
                 return
         with suppress(runs.LostRun):
             with self._database.write() as conn:
-                runs.hold(conn, run)
+                runs.renew_lease(conn, run)
                 if (
                     host_leases.runs_with_work(conn, [run.id])
                     or assignments.current(conn, run.id)
@@ -337,7 +337,7 @@ def finish_shared_run(home: Home, run: Run, revision: bytes) -> TaskResult | Non
         source = source_cache.load(database, run.source_id, revision)
         with masking_secrets(source):
             with database.write() as conn:
-                runs.hold(conn, run)
+                runs.renew_lease(conn, run)
                 history.undo_unfinished(conn, run.source_id)
             if reconcile_frontier(database, source, run):
                 return None

@@ -228,7 +228,7 @@ def amend(conn: Connection, run_id: int, summary: Summary, *, complete: bool = F
     _set(conn, run_id, summary=jsontext.dumps(summary), **outcome)
 
 
-def hold(conn: Connection, run: Run, seconds: float = leases.LEASE_SECONDS) -> float:
+def renew_lease(conn: Connection, run: Run, seconds: float = leases.LEASE_SECONDS) -> float:
     """Renew the run's lease and return the time, or raise LostRun. Every write for a run starts
     here.
 
@@ -292,7 +292,7 @@ def lease_renewer(database: Database, run: Run, seconds: float) -> Callable[[], 
         if time.monotonic() > renew_at:
             renew_at = time.monotonic() + seconds / 5
             with database.write() as conn:
-                hold(conn, run, seconds)
+                renew_lease(conn, run, seconds)
 
     return renew
 

@@ -126,7 +126,7 @@ class Payments:
     def _try_to_reserve(
         self, client: LevelClient, job: Job, conn: Connection
     ) -> Reservation | BudgetSpent | Unsettled:
-        runs.hold(conn, self._run)
+        runs.renew_lease(conn, self._run)
         provider, at = budgets.lock_provider(conn, client.name), now(conn)
         if provider.off_until > at:
             raise NoCredits(_QUOTA.format(client.name))

@@ -111,7 +111,7 @@ class Committer:
         Results are stored only for hosts whose lease still has its epoch.
         """
         before = time.monotonic()
-        reply = CommitReply(runs.hold(conn, self._run), before, time.monotonic())
+        reply = CommitReply(runs.renew_lease(conn, self._run), before, time.monotonic())
         peers = assignments.renew(conn, self._owner, self._run, self._role, reply.at)
         if report.saturated != self._saturated:
             assignments.set_saturated(conn, self._owner, report.saturated)

@@ -93,17 +93,17 @@ class ImportWriter:
         elif time.monotonic() > self._renew_at:
             self._renew_at = time.monotonic() + _RENEW_SECONDS
             with self._database.write() as conn:
-                runs.hold(conn, self._run, _LEASE_SECONDS)
+                runs.renew_lease(conn, self._run, _LEASE_SECONDS)
 
     def commit(self) -> None:
         """Upload the segment, and then save its captures and pages in one transaction."""
         if self._new:
             with self._database.write() as conn:
-                runs.hold(conn, self._run, _LEASE_SECONDS)
+                runs.renew_lease(conn, self._run, _LEASE_SECONDS)
                 segments.register(conn, self.source_id, self._name, segments.UNUSED)
             self._objects.upload(self._path, self._name)
         with self._database.write() as conn:
-            at = runs.hold(conn, self._run, _LEASE_SECONDS)
+            at = runs.renew_lease(conn, self._run, _LEASE_SECONDS)
             if self._new and not segments.close_unused(conn, self._name, self._path.stat().st_size):
                 self._objects.delete(self._name)
                 raise ThresherError("gc took a segment that was being imported. Import again.")
@@ -145,7 +145,7 @@ def _end_run(
     database: Database, source: Source, run: Run, writer: ImportWriter, *, is_whole: bool
 ) -> None:
     with database.write() as conn:
-        at = runs.hold(conn, run)
+        at = runs.renew_lease(conn, run)
         if not (writer.added or writer.changed_pages):
             runs.erase(conn, run.id)
             return

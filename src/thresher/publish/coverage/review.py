@@ -52,7 +52,7 @@ def review(
         this_round = _Round(view, follow_ups)
         coverage = this_round.coverage()
     with database.write() as conn:
-        at = runs.hold(conn, run)
+        at = runs.renew_lease(conn, run)
         trust.save(conn, run.source_id, source.spec.version, sampler.distrusted, at)
         if follow_ups:
             follow_ups.save(conn, at, this_round.next_round)

@@ -121,9 +121,9 @@ def _write(
         put = [new for _, new in batch if new]
         gone = [old.record_id for old, new in batch if old and not new]
         with database.write() as conn:
-            sharing.hold(conn, leased)
+            sharing.renew_lease(conn, leased)
             if not all(old and new and old._replace(since=new.since) == new for old, new in batch):
-                sharing.hold(conn, leased, searched=False)
+                sharing.renew_lease(conn, leased, searched=False)
             members.write(conn, leased.id, source_id, put, gone)
 
 

@@ -136,12 +136,12 @@ def search(
             candidates = members.candidates(reader, leased.id, order)
             for batch in batched(_pairs(candidates, is_text, unions)):
                 with database.write() as conn:
-                    sharing.hold(conn, leased)
+                    sharing.renew_lease(conn, leased)
                     matches.save_found(
                         conn, leased.id, mark, [pair for near in batch for pair in near]
                     )
     with database.write() as conn:
-        sharing.hold(conn, leased, searched=True)
+        sharing.renew_lease(conn, leased, searched=True)
         matches.delete_unfound(conn, leased.id, mark)
 
 

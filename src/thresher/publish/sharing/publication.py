@@ -39,9 +39,9 @@ def build(database: Database, leased: SharedTable) -> tuple[Counter[str], list[s
         schema = load_schema(conn, leased)
     identities.update_members(database, leased, schema)
     with database.write() as conn:
-        sharing.hold(conn, leased)
+        sharing.renew_lease(conn, leased)
         if leased.decisions != leased.basis.decisions:
-            sharing.hold(conn, leased, searched=False)
+            sharing.renew_lease(conn, leased, searched=False)
         unions = load_unions(conn, leased.id)
         members.merge_identities(conn, leased.id, unions.into)
         searched = sharing.tables_by_name(conn)[leased.name].searched
@@ -74,7 +74,7 @@ def _publish(
 ) -> tuple[Counter[str], list[str]]:
     basis = _basis(leased, schema.feeders)
     with database.write() as conn:
-        sharing.hold(conn, leased)
+        sharing.renew_lease(conn, leased)
         history.undo_unfinished(conn, leased.id)
         cause = _causing_publication(conn, leased, basis)
         # It is in the name of the feeder's run that caused it, if one did.
@@ -84,7 +84,7 @@ def _publish(
     with database.write() as conn:
         # In the order in which `sharing.take` locks them.
         sources.lock(conn, leased.name)
-        sharing.hold(conn, leased, basis=jsontext.dumps(basis))
+        sharing.renew_lease(conn, leased, basis=jsontext.dumps(basis))
         if not counts and _shape(conn, leased) == schema.table:
             history.undo_unfinished(conn, leased.id)
             return counts, []
@@ -106,7 +106,7 @@ def _write_versions(
         published = history.visible(versions_conn, leased.id, leased.name, leased.publication)
         for batch in batched(_combine_all(schema, contributions, published)):
             with database.write() as conn:
-                sharing.hold(conn, leased)
+                sharing.renew_lease(conn, leased)
                 save_steps(conn, leased.id, leased.name, draft, batch)
             counts.update(step.outcome for step in batch if any(step))
     return counts

@@ -89,7 +89,7 @@ def roll_back(
                 )
         draft = rollback.write_draft(database, source, run, undone[-1].id)
         with database.write() as conn:
-            runs.hold(conn, run)
+            runs.renew_lease(conn, run)
             notes = publication.make_visible(conn, source, run, draft, rollback=True)
             for undone_publication in undone:
                 summary = _mark_rolled_back(conn, run.source_id, undone_publication.run_id)

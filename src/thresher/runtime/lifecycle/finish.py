@@ -68,7 +68,7 @@ def finish_run(
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
     with database.write() as conn:
-        at = runs.hold(conn, run)
+        at = runs.renew_lease(conn, run)
         summary.seconds = round(max(at - run.started_at, 0), 3)
         if run.options.dry_run:
             summaries.set_status(summary, coverage, bool(refusal))

@@ -134,7 +134,7 @@ def take(conn: Connection, name: str) -> SharedTable | None:
     return lease and tables_by_name(conn)[name]._replace(lease=lease)
 
 
-def hold(conn: Connection, held: SharedTable, **values: object) -> None:
+def renew_lease(conn: Connection, held: SharedTable, **values: object) -> None:
     """Renew the lease, and set these columns. Every write for a shared table starts here."""
     if not (held.lease and leases.renew(conn, held.lease, now(conn), _LEASE_SECONDS)):
         raise ThresherError("another process took it over while this one was stalled.")

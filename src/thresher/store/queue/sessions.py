@@ -28,7 +28,7 @@ def claim_login(conn: Connection, run: Run, stale: int, seconds: float) -> Login
 
     The claim lapses after `seconds`, in case its worker dies.
     """
-    at = runs.hold(conn, run)
+    at = runs.renew_lease(conn, run)
     insert_new(conn, logins, [{"run_id": run.id}])
     row = conn.execute(select(logins).where(logins.c.run_id == run.id)).one()
     is_claimed = row.generation <= stale and not row.failure and row.busy_until < at
@@ -47,7 +47,7 @@ def sign_out(conn: Connection, run: Run) -> None:
 
 def release_login(conn: Connection, run: Run, **values: Any) -> float:
     """End a claim on the login, store its outcome, and return the database's time."""
-    at = runs.hold(conn, run)
+    at = runs.renew_lease(conn, run)
     conn.execute(update(logins).where(logins.c.run_id == run.id).values(busy_until=0, **values))
     return at
 

@@ -52,7 +52,7 @@ def share(conn: Connection, run: Run) -> None:
 
 def hand_over(conn: Connection, run: Run, owner: str) -> Run:
     """Give the run's lease to another owner, and return the run as theirs. Raises LostRun."""
-    runs.hold(conn, run)
+    runs.renew_lease(conn, run)
     run = msgspec.structs.replace(run, owner=owner)
     leases.grant(conn, runs.lease_of(run))
     return run
