@@ -44,7 +44,11 @@ PLACES = {
     "OAuth2": ["docs/guides/json-api.md#authenticate"],
     "Paginate": ["docs/guides/json-api.md#page-through-the-results"],
     "Finder": FINDERS,
-    "Total": [*FINDERS, "docs/guides/json-api.md#page-through-the-results"],
+    "Total": [
+        *FINDERS,
+        "docs/reference/finders.md#rules",
+        "docs/guides/json-api.md#page-through-the-results",
+    ],
     "Watermark": ["docs/guides/json-api.md#fetch-only-what-is-new"],
     "Revisit": ["docs/guides/schedules.md#revisit-pages-only-when-they-are-due"],
     "Schedule": ["docs/guides/schedules.md#write-a-schedule"],
