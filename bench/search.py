@@ -78,7 +78,7 @@ def _seed_database(database: Database, domains: list[str]) -> None:
                 row = {"id": (id := digest(url)), "url": url}
                 row["source_id"] = crawlers[number % SOURCES]
                 if number < SAVED:
-                    entry = saved.ask(conn, OWNER, id, url)
+                    entry = saved.enqueue(conn, OWNER, id, url)
                     saved.change(conn, entry, state="saved", final_page=id)
                     row["source_id"] = entry.source_id
                 read = {"page_kind": "page", "outcome": "fetched", "capture_id": id}

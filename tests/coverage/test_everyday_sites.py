@@ -18,7 +18,7 @@ def test_a_discovery_ends_though_its_review_wants_a_page_that_is_published(proje
     schedule = {"every": "1d", "discover": "10m"}
     scheduling.add(project.source(site, pages={"one": kind}, schedule=schedule))
     runs = [scheduled_run(0), scheduled_run(700)]
-    assert [(kind, ran.succeeded) for kind, ran in runs] == [("full", True), ("discover", True)]
+    assert [(kind, ran.state) for kind, ran in runs] == [("full", "done"), ("discover", "done")]
     assert len(project.prices()) == 3
 
 

@@ -167,7 +167,7 @@ def as_release_0_1(api, monkeypatch):
 
     def store(key):
         with monkeypatch.context() as patch:
-            patch.setattr(validation, "unordered_watermark", lambda source: ())
+            patch.setattr(validation, "watermark_order_errors", lambda source: ())
             api.source("text", key=key)
             api.give(9, 10)
             api.store_as_release_0_1("9")

@@ -14,8 +14,8 @@ from thresher.api.status import past_runs
 from thresher.model.errors import ThresherError
 from thresher.runtime.periodic_tasks import PeriodicTask
 
-from support.chores import note_process
 from support.nodes import RUNS_WITH_LEASES
+from support.periodic_tasks import note_process
 from support.project import SHOP_PAGES, is_over, wait_until
 from support.scheduling import scheduled_run
 from support.site import product

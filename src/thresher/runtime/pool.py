@@ -19,6 +19,7 @@ import psutil
 from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
+from thresher.model import open_files
 from thresher.model.errors import ThresherError
 from thresher.runtime import worker_process
 from thresher.runtime.calls import stop_all
@@ -236,5 +237,7 @@ class Pool:
             with interrupts_blocked():
                 self.processes += (self._new_process(partition),)
         except OSError as error:
+            if open_files.is_shortage(error) or open_files.are_used_up():
+                raise open_files.OutOfFiles from error
             raise ThresherError(f"cannot start a worker process: {error.strerror}") from error
         return self.processes[-1]
