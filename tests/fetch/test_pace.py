@@ -181,3 +181,10 @@ def test_reading_retry_after(headers, seconds):
 def test_backoff_doubles_with_jitter_that_only_adds_up_to_two_hours():
     assert all(2**n <= retry.backoff(1, n + 1) <= 1.25 * 2**n for n in range(12))
     assert retry.backoff(1, 10_000) == 7200
+
+
+def test_a_hosts_pages_come_over_one_connection(project, site):
+    site.stock(10)
+    thresher.run(project.source(site, fetch={"concurrency": 1}))
+    pages = [seen for seen in site.seen if seen.path != "/robots.txt"]
+    assert (len(pages), len({seen.socket for seen in pages})) == (11, 1)

@@ -25,7 +25,7 @@ _START = re.compile(rb"\s*+.{0,4}?HTTP", re.IGNORECASE | re.DOTALL)
 _STATUS = re.compile(rb"(/1\.0)?\S*+ *+([1-9]\d\d)?(?!\d)(.*)")
 _CONTROLS = re.compile(rb"[\0-\x08\x0a-\x1f\x7f]")
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,15}")
-_TAIL_BYTES = 64
+_LAST_BYTES_KEPT = 64
 _BLANK = b" \t\r\n\0"
 _MAX_DIGITS = 18
 _PARSER_LIMITS = dict.fromkeys(
@@ -46,12 +46,12 @@ class LenientResponseHandler(ResponseHandler):
     _left: int | None = None  # of a body that states its length
     _ends_at_close = False
     _is_page = False  # and not an error or a redirect
-    _tail = b""  # the last bytes so far of a body that states its length
+    _last_bytes = b""  # the last bytes so far of a body that states its length
     _chunks: "_ChunkNormalizer | None" = None
 
     def set_response_params(self, **params: Any) -> None:
         self._head, self._left, self._ends_at_close = bytearray(), None, False
-        self._tail, self._chunks = b"", None
+        self._last_bytes, self._chunks = b"", None
         params |= _PARSER_LIMITS
         super().set_response_params(**params)
 
@@ -122,10 +122,10 @@ class LenientResponseHandler(ResponseHandler):
             return data
         data, surplus = data[: self._left], data[self._left :]
         self._left -= len(data)
-        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        self._last_bytes = (self._last_bytes + data[-_LAST_BYTES_KEPT:])[-_LAST_BYTES_KEPT:]
         if surplus:
             self.force_close()
-            is_whole = self._tail.rstrip().lower().endswith(b"</html>")
+            is_whole = self._last_bytes.rstrip().lower().endswith(b"</html>")
             if self._is_page and data and surplus.strip(_BLANK) and not is_whole:
                 raise FetchError.of(FailureKind.PAST_ITS_LENGTH)
         return data
