@@ -36,7 +36,7 @@ from thresher.store.database import Database
 from thresher.store.pages import segments
 from thresher.store.queue import host_leases
 
-_POLL_SECONDS, _OUTAGE_POLL_SECONDS, _UPLOAD_SECONDS, _HEARTBEAT_SECONDS = 0.15, 0.5, 0.3, 2
+_POLL_SECONDS, _OUTAGE_POLL_SECONDS, _UPLOAD_SECONDS, _HEARTBEAT_SECONDS = 0.25, 0.5, 0.3, 2
 _LOAD_SECONDS = 0.15  # short, so that even a run of a few seconds gets every core
 _UPLOADER_STOP_SECONDS = 2  # an upload that outlasted the run would open its database again
 _MOST_UNEXPLAINED_DEATHS = 5

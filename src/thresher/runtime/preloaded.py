@@ -4,8 +4,7 @@ import encodings.idna  # noqa: F401
 
 import sqlalchemy.dialects.sqlite  # noqa: F401
 
-import thresher.runtime.scheduler
-import thresher.runtime.worker_service  # noqa: F401
+import thresher.runtime.local_run  # noqa: F401
 from thresher.source.spec import Spec
 
 Spec.model_rebuild()  # which is otherwise put off until its first use

@@ -223,7 +223,7 @@ class PageReader:
 def _distinct(links: tuple[Link, ...]) -> tuple[Link, ...]:
     """Return the links without repeats, such as those to other anchors of the same page."""
     distinct = dict.fromkeys(links)
-    if "#" not in "".join([link.url for link in distinct]):
+    if "#" not in "".join([link.target for link in distinct if isinstance(link.target, str)]):
         return tuple(distinct)
     return tuple(dict.fromkeys(map(Link.without_anchor, distinct)))
 

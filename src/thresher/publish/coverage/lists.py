@@ -269,7 +269,11 @@ class Lists:
 
     def _next_by_url(self, job: Job, reading: Reading) -> tuple[NewJob | None, bool]:
         """Return the link that looks like the next page, and whether a page number showed that."""
-        links = {link.url: link for link in reading.links if not link.context}
+        links = {
+            link.target: link
+            for link in reading.links
+            if not link.context and isinstance(link.target, str)
+        }
         for find in (page_numbers.next_by_page_number, page_numbers.next_by_any_number):
             if url := find(job.request.url, links):
                 new = self._view.planner.target_of(job, links[url])

@@ -1,7 +1,7 @@
 """Read page numbers in URLs, to tell which of a page's links is its next page."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from thresher.model import urls
@@ -70,12 +70,12 @@ def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
     return min(second)[2] if second else None
 
 
-def next_by_any_number(url: str, links: Iterable[str]) -> str | None:
+def next_by_any_number(url: str, links: Container[str]) -> str | None:
     """Return the link with any number one higher, such as /list/3. It may be a category."""
     origin = urls.origin_of(url)
-    pieces, known = _NUMBER.split(url.removeprefix(origin)), set(links)
+    pieces = _NUMBER.split(url.removeprefix(origin))
     for at in reversed(range(1, len(pieces), 2)):
         number = f"{int(pieces[at]) + 1:0{len(pieces[at])}}"
-        if (link := "".join([origin, *pieces[:at], number, *pieces[at + 1 :]])) in known:
+        if (link := "".join([origin, *pieces[:at], number, *pieces[at + 1 :]])) in links:
             return link
     return None

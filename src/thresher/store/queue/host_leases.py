@@ -104,6 +104,10 @@ _WAITING = (
     .where(_LIVE)
 )
 _WAITING_IN_RUN = _WAITING.where(queues.c.run_id == bindparam("run"))
+_OF_RUNS = queues.c.run_id.in_(bindparam("runs", expanding=True))
+_DEFERRED = _WAITING.add_columns(queues.c.run_id).where(
+    _OF_RUNS, hosts.c.owner.is_(None), hosts.c.next_send_at > bindparam("at")
+)
 
 
 def _in_role(role: Role) -> ColumnElement[bool]:
@@ -125,6 +129,19 @@ def _free(role: Role) -> Any:
 def _count_live(role: Role) -> Any:
     counts = select(func.count(), func.count().filter(_in_role(role))).select_from(queues)
     return counts.where(queues.c.run_id == bindparam("run"), _LIVE)
+
+
+@cache
+def _count_due(role: Role) -> Any:
+    by = bindparam("by", type_=hosts.c.next_send_at.type)
+    is_due = queues.c.leased | ((queues.c.ready_at <= by) & (hosts.c.next_send_at <= by))
+    return (
+        select(queues.c.run_id, func.count())
+        .join(hosts, hosts.c.name == queues.c.host)
+        .where(_OF_RUNS, _LIVE, _in_role(role), is_due)
+        .group_by(queues.c.run_id)
+        .order_by(func.min(queues.c.ready_at))
+    )
 
 
 def acquire(
@@ -223,15 +240,7 @@ def due_host_counts(
     conn: Connection, run_ids: Collection[int], role: Role, by: float
 ) -> dict[int, int]:
     """Count each run's hosts that are leased or due by then. The longest waiting is first."""
-    is_due = queues.c.leased | ((queues.c.ready_at <= by) & (hosts.c.next_send_at <= by))
-    query = (
-        select(queues.c.run_id, func.count())
-        .join(hosts, hosts.c.name == queues.c.host)
-        .where(queues.c.run_id.in_(run_ids), _LIVE, _in_role(role), is_due)
-        .group_by(queues.c.run_id)
-        .order_by(func.min(queues.c.ready_at))
-    )
-    return dict(conn.execute(query).all())
+    return dict(conn.execute(_count_due(role), {"runs": list(run_ids), "by": by}).all())
 
 
 def renew_on_behalf(conn: Connection, holders: Collection[str], at: float) -> None:
@@ -269,8 +278,7 @@ def deferred_hosts(
     conn: Connection, run_ids: Collection[int], at: float
 ) -> list[tuple[int, WaitingHost]]:
     """Return the hosts that nobody holds and nobody may send to yet, each with its run."""
-    query = _WAITING.add_columns(queues.c.run_id).where(queues.c.run_id.in_(run_ids))
-    rows = conn.execute(query.where(hosts.c.owner.is_(None), hosts.c.next_send_at > at))
+    rows = conn.execute(_DEFERRED, {"runs": list(run_ids), "at": at})
     return [(run_id, WaitingHost(*host)) for *host, run_id in rows]
 
 

@@ -16,6 +16,7 @@ from thresher.store.queue import host_leases
 from thresher.store.schema.runtime_tables import assignments
 
 _LEASE_UNTIL = leases.expiry_column(leases.resource_column("assignment", assignments.c.owner))
+_ALL = select(assignments, _LEASE_UNTIL)
 _COUNT_PEERS = select(func.count()).where(
     assignments.c.run_id == bindparam("run"),
     assignments.c.role == bindparam("the_role"),
@@ -72,8 +73,7 @@ def set_saturated(conn: Connection, owner: str, saturated: bool) -> None:
 
 def current(conn: Connection, run_id: int | None = None) -> list[StoredAssignment]:
     """List the assignments that have not been ended, of one run or of all. Some may have lapsed."""
-    of_run = [] if run_id is None else [assignments.c.run_id == run_id]
-    query = select(assignments, _LEASE_UNTIL).where(*of_run)
+    query = _ALL if run_id is None else _ALL.where(assignments.c.run_id == run_id)
     return [StoredAssignment(*row) for row in conn.execute(query)]
 
 
