@@ -83,10 +83,8 @@ class Dispatcher:
     def step(self, *, trust_leases: bool = True) -> None:
         """Settle the tasks that have ended or lost their node, and start those that are ready."""
         self.collect()
-        with self._database.read() as conn:
-            if not tasks.unended(conn):
-                return
-        self.reclaim(trust_leases=trust_leases)
+        if not self.reclaim(trust_leases=trust_leases):
+            return
         for handler in self.handlers:
             with self._database.read() as conn:
                 ready = tasks.ready(conn, now(conn), handler.kinds)
@@ -123,13 +121,15 @@ class Dispatcher:
         self._started.pop(task.id, None)
         handler.report(task, result, error, backoff)
 
-    def reclaim(self, *, trust_leases: bool) -> None:
+    def reclaim(self, *, trust_leases: bool) -> bool:
         """Settle the tasks whose node has died, or whose run the fleet has ended or dropped.
 
         Without `trust_leases`, as just after an outage, a lapsed lease does not count as a death.
+        Return False if the queue was empty.
         """
         with self._database.read() as conn:
-            unended = tasks.unended(conn)
+            if not (unended := tasks.unended(conn)):
+                return False
             # After the tasks, as a node is alive before it takes one.
             alive = nodes.alive(conn)
             suspects = [t for t in unended if self._verdict(conn, t, alive, trust_leases)]
@@ -143,6 +143,7 @@ class Dispatcher:
                 settle(conn, task, *verdict)
             if error := verdict[1]:
                 self._log.problem(task.source, error)
+        return True
 
     def _verdict(
         self, conn: Connection, task: Task, alive: Collection[str], trust_leases: bool

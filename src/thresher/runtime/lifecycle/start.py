@@ -15,7 +15,7 @@ from thresher.publish import publication, watermark
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.source.source import Source
-from thresher.store import clock, run_log, runs, sources
+from thresher.store import clock, leases, run_log, runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database, now
 from thresher.store.maintenance import redaction
@@ -144,8 +144,8 @@ def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:
                 f"Let it end, or stop it: thresher cancel {shlex.quote(name)}"
             )
         if run.owner:
-            machine, pid = run.owner.split()[:2]
-            where = f"run {run.id}, process {pid} on {machine.partition('/')[0]}"
+            machine, pid = leases.machine_and_pid(run.owner)
+            where = f"run {run.id}, process {pid} on {machine}"
             raise AlreadyRunning(f"{name} is already running ({where}). Let it end, or stop it.")
 
 
