@@ -272,9 +272,9 @@ def run_as_written(conn: Connection, *sql: str) -> None:
         conn.exec_driver_sql(statement, execution_options={"no_parameters": True}).close()
 
 
-def stream(conn: Connection, query: Any) -> Iterator[Any]:
+def stream(conn: Connection, query: Any, at_a_time: int = 1000) -> Iterator[Any]:
     """Yield the rows of a query, in flat memory."""
-    with conn.execute(query.execution_options(yield_per=1000)) as result:
+    with conn.execute(query.execution_options(yield_per=at_a_time)) as result:
         (streams := conn.info.get(_STREAMS, set())).add(result)
         try:
             for some in result.partitions():

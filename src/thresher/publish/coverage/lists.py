@@ -12,6 +12,7 @@ from thresher.publish.coverage import page_numbers
 from thresher.publish.coverage.list_order import ListOrder, count_distinct
 from thresher.publish.coverage.run_view import NO_ITEMS, Item, RunView, is_in_doubt, is_own_target
 from thresher.source.discovery import Paginate
+from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
 
@@ -200,11 +201,13 @@ class Lists:
         if isinstance(following, NewJob):
             yield following
 
-    def _readings_with_links(self, visit: Visit) -> Iterator[Reading]:
+    def _readings_with_links(
+        self, visit: Visit, loaded: Reading | None = None
+    ) -> Iterator[Reading]:
         """Yield what the page says now and, if it is in doubt, what it said before."""
         view = self._view
         if visit.extraction_id and not view.is_unread(visit):
-            yield view.reading(visit.extraction_id)
+            yield loaded or view.reading(visit.extraction_id)
         if visit.gap and (old := view.first_published(visit.job)):
             yield view.reading(old.id)
 
@@ -246,7 +249,8 @@ class Lists:
         numbered: set[int] = set()
         children: dict[tuple[int | None, str], int | None] = {}  # the only one, if it is
         kind_of: dict[int, str] = {}
-        for visit in view.visits_of_kinds(kinds):
+        for visit, reading in visits.with_readings(view.conn, view.run.id, kinds):
+            view.keep_alive()
             job = visit.job
             if not job.meta.via:
                 family = (job.parent, job.page_kind)
@@ -254,8 +258,8 @@ class Lists:
                 if not page_numbers.has_page_number(visit.url):  # else its next would have one too
                     kind_of[job.id] = job.page_kind
                 final = view.final(visit)
-                readings = self._readings_with_links(final)
-                found = (self._next_by_url(final.job, reading) for reading in readings)
+                readings = self._readings_with_links(final, reading if final is visit else None)
+                found = (self._next_by_url(final.job, each) for each in readings)
                 new, is_numbered = next((result for result in found if result[0]), (None, False))
                 if following := new and view.visit_of(new):
                     after[job.id] = following.job.id

@@ -151,6 +151,16 @@ def of_kinds(
     )
 
 
+def with_readings(
+    conn: Connection, run_id: int, kinds: Collection[str]
+) -> Iterator[tuple[Visit, Reading | None]]:
+    """Yield the visits that `of_kinds` does, each with what it read."""
+    query = _VISITS.add_columns(*rows.READING_COLUMNS).order_by(jobs.c.id).params(run=run_id)
+    query = query.where(jobs.c.page_kind.in_(kinds), NO_LOOK)
+    for row in stream(conn, query, at_a_time=50) if kinds else ():  # links may be many
+        yield _visit(row), rows.to_reading(row)
+
+
 def first(conn: Connection, run_id: int) -> Visit:
     """Return the visit of the run's first job."""
     return _visit(conn.execute(_VISITS.order_by(jobs.c.id).limit(1), {"run": run_id}).one())
