@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import xlsxwriter
 from babel import Locale, dates, localedata, numbers
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from thresher.extract.dates.parser import read_date, read_datetime
@@ -125,7 +125,6 @@ def test_dates(read_back, day, locale, width):
     WIDTHS,
 )
 def test_times(read_back, naive, zone, locale, width):
-    assume(Locale.parse(locale).language != "ee")  # docs/reference/finders.md states this limit
     utc = naive.replace(second=naive.second * (width != "short"), microsecond=0, tzinfo=UTC)
     text = dates.format_datetime(utc, width, ZoneInfo(zone), locale)
     read_back("times", utc, moment(read_datetime, zone), text, locale=locale)

@@ -91,8 +91,7 @@ class DateVocabulary:
             for context, width in _NAME_FORMS:
                 months += [(word, n) for n, word in locale.months[context][width].items()]
                 weekdays += [(word, n) for n, word in locale.days[context][width].items()]
-            periods = locale.day_periods["format"]["abbreviated"]
-            half_days += [(periods[key], n) for key, n in (("am", 0), ("pm", 12)) if key in periods]
+            half_days += _half_days(locale)
             hours += _named_hours(locale)
             named_days += _add_relative(self, locale)
             _add_fillers(self, locale)
@@ -102,6 +101,14 @@ class DateVocabulary:
 
 
 date_vocabulary = lru_cache(maxsize=256)(DateVocabulary)
+
+
+def _half_days(locale: "Locale") -> list[tuple[str, int]]:
+    """Return the locale's a.m. and p.m., also with any word that it puts before the hour."""
+    periods = locale.day_periods["format"]["abbreviated"]
+    halves = [(periods[key], n) for key, n in (("am", 0), ("pm", 12)) if key in periods]
+    between = re.match(r"a\s'?([^\s']+)'?\s[hK]", locale.time_formats["short"].pattern)
+    return halves + [(f"{word} {between[1]}", n) for word, n in halves if between]
 
 
 def _named_hours(locale: "Locale") -> list[tuple[str, int]]:
