@@ -1,6 +1,7 @@
 """Retry, replay, run, publish and roll back as tasks, for a console whose requests cannot wait."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from sqlalchemy import Connection
@@ -11,8 +12,8 @@ from thresher.model.errors import AlreadyRunning, ThresherError, UsageError
 from thresher.model.summary import Summary
 from thresher.queries.tasks import Errand
 from thresher.runtime import definitions, processes
-from thresher.runtime.calls import ProcessCall, describe
-from thresher.runtime.dispatcher import Handler, TaskResult
+from thresher.runtime.calls import ProcessCall
+from thresher.runtime.dispatcher import Handler, TaskResult, masking_secrets
 from thresher.runtime.service import Service
 from thresher.source.source import Source
 from thresher.store import properties, sources
@@ -80,26 +81,26 @@ def _perform(home: Home, task: Task) -> TaskResult | None:
         ids = tasks.subjects(conn, task)
         extracts = task.kind not in ("publish", "rollback")
         source = _definition(conn, task.source_id) if extracts else None
-    try:
+    with suppress(AlreadyRunning):
         if source is None:
             return _decide(home, task.kind, ids[0])
-        processes.prepare(may_fork=True)
-        if task.kind in ("requeue", "retry_flow"):
-            again = rerun.job if task.kind == "requeue" else rerun.flow
-            done = again(home, source, ids[0])
-            return _result(done.summary, done.description, is_whole=done.is_whole)
-        if task.kind == "retry":
-            return _retry(home, source, ids)
-        if task.kind == "run":  # afresh, as an interrupted run followed the old links
-            summary = running.run(source, resume=False, home=home.folder)
-        else:
-            summary = running.replay(source, home=home.folder)
-        return _result(summary, _describe(summary))
-    except AlreadyRunning:
-        return None
-    except Exception as error:
-        text = describe(error)
-        return TaskResult("failed", source.secrets.mask(text) if source else text)
+        with masking_secrets(source):
+            return _run(home, source, task.kind, ids)
+    return None
+
+
+def _run(home: Home, source: Source, kind: Kind, ids: list[int]) -> TaskResult:
+    processes.prepare(may_fork=True)
+    if kind in ("requeue", "retry_flow"):
+        done = (rerun.job if kind == "requeue" else rerun.flow)(home, source, ids[0])
+        return _result(done.summary, done.description, is_whole=done.is_whole)
+    if kind == "retry":
+        return _retry(home, source, ids)
+    if kind == "run":  # afresh, as an interrupted run followed the old links
+        summary = running.run(source, resume=False, home=home.folder)
+    else:
+        summary = running.replay(source, home=home.folder)
+    return _result(summary, _describe(summary))
 
 
 def _definition(conn: Connection, source_id: int) -> Source:

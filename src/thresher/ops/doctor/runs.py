@@ -43,11 +43,10 @@ def _check_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
         )
     if run.owner is None:
         return Finding("warning", f"{name} was interrupted", resume)
-    is_shared = run.owner.startswith(FLEET)
-    if (run.lease_until or 0) < at or (not is_shared and leases.is_dead(run.owner)):
+    if not leases.is_live(run.owner, run.lease_until, at):
         remedy = f"Start a worker, or end it: {command('cancel', run.source)}"
         detail = f"{name} is stuck: what ran it is dead or frozen"
-        return Finding("failed", detail, remedy if is_shared else resume)
+        return Finding("failed", detail, remedy if run.owner.startswith(FLEET) else resume)
     since = at - _STALLED
     if run.started_at > since or queries.has_worked_since(conn, run.id, since):
         return None
