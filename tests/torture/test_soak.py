@@ -108,10 +108,7 @@ def write_sources(project, new_site):
 
 
 def publish_a_large_table(project, site):
-    """Larger than a socket's buffers, so that a download can be left half way.
-
-    Its rows are small, as each of malloc's arenas may keep room for a batch of them.
-    """
+    """Larger than a socket's buffers, so that a download can be left half way."""
     rows = [{"id": number, "text": f"{number:4} " * 300} for number in range(ROWS)]
     site["/"] = Reply(json.dumps(rows), headers={"Content-Type": "application/json"})
     fields = {"id": {"json": "id"}, "text": {"json": "text"}}

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from thresher.runtime.status import ServiceStatus
 
+_M_ARENA_MAX = -8  # in malloc.h
+
 Metrics = Annotated[
     str | None,
     typer.Option(metavar="[HOST:]PORT", help="Where to serve /healthz and /metrics, or off."),
@@ -32,12 +34,21 @@ def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Servic
     with suppress(ThresherError):  # which is met again, and logged, below
         Home.find(quiet=True)  # imports the database's driver, for the server to share
     processes.prepare(may_fork=True)  # while there is only one thread
+    _share_one_arena()
     status = ServiceStatus(role)
     with (
         _json_log() if json_logs or settings.json_logs else _text_log(),
         _endpoints(status, metrics),
     ):
         yield status
+
+
+def _share_one_arena() -> None:
+    """Make glibc's threads share their free memory, or each keeps the most that it ever used."""
+    import ctypes
+
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def prepare_periodic_tasks() -> None:
