@@ -431,6 +431,49 @@ def test_and_is_one_on_a_first_run_too(project, site, fault):
     assert_all_is_well(source, shelf.skus)
 
 
+def serve_by_cursor(site, pages):
+    """Serve these replies in turn. A list stands for a reply with those rows."""
+
+    def reply(seen):
+        page = pages[at := asked(seen, "cursor")]
+        onward = {"next": at + 1 if pages[at + 1 :] else None}
+        body = {"items": items(page)} | onward if isinstance(page, list) else page
+        return Reply(json.dumps(body), headers={"Content-Type": "application/json"})
+
+    site["/"] = reply
+
+
+BY_CURSOR = {"param": "cursor", "json": "next"}
+
+
+@pytest.mark.parametrize(("first", "causes"), [(10, ["short_page"]), (7, [])])
+def test_an_empty_page_amid_cursors_is_a_gap_if_the_others_are_full(project, site, first, causes):
+    serve_by_cursor(site, [[f"A{n}" for n in range(first)], [], ["B1"]])
+    summary = thresher.run(project.source(site, pages=api(BY_CURSOR)))
+    assert ([gap.cause for gap in summary.gaps], summary.records.created) == (causes, first + 1)
+
+
+@pytest.mark.parametrize(("error", "causes"), [("ratelimited", ["errors"]), ("no_results", [])])
+def test_empty_if_does_not_excuse_a_limit_on_requests(project, site, error, causes):
+    serve_by_cursor(site, [["A1"], {"ok": False, "error": error}])
+    pages = {"list": api(BY_CURSOR)["list"] | {"empty_if": {"json": "!items"}}}
+    assert [gap.cause for gap in thresher.run(project.source(site, pages=pages)).gaps] == causes
+
+
+def test_an_error_in_place_of_the_rows_is_named_as_one(project, site):
+    serve_by_cursor(site, [["A1"], {"ok": False, "error": "ratelimited"}])
+    assert thresher.run(project.source(site, pages=api(BY_CURSOR))).status == "partial"
+    [letter] = project.dead()
+    assert "reports an error. To have it retried, set `error_if`" in letter["reason"]
+
+
+def test_a_wrong_path_for_while_is_named_beside_those_of_the_reply(project, site):
+    serve_by_cursor(site, [["A1"], ["A2"]])
+    thresher.run(project.source(site, pages=api(BY_CURSOR | {"while": "more"})))
+    [letter] = project.dead()
+    assert ("`while` names more" in letter["reason"], letter["value"]) == (True, "it has next")
+
+
 @pytest.mark.parametrize(
     ("way", "count", "status"), [("api", 8, "ok"), ("total", 9, "ok"), ("api", 9, "partial")]
 )

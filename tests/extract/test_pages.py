@@ -99,9 +99,9 @@ def test_null_is_empty(parse, body):
 @pytest.mark.parametrize(
     ("kind", "body", "content_type", "reason"),
     [
-        (USERS, '{"error": "try later"}', None, "no such key"),
+        (USERS, '{"error": "try later"}', None, "reports an error"),
         (USERS, '{"data": {"people": [{"id": 1}]}}', None, "no such key"),
-        (USERS.replace("data.users", "'[*]'"), '{"error": 1}', None, "no such key"),
+        (USERS.replace("data.users", "'[*]'"), '{"people": 1}', None, "no such key"),
         (USERS, '{"data": {"users": [{"id": 1}, {"i', None, "not valid JSON"),
         (USERS, '{"data": null, "errors": [{"message": "timeout"}]}', None, "reports an error"),
         (USERS, '{"data": {"users": []}, "success": false}', None, "reports an error"),

@@ -1,6 +1,7 @@
 """Sites that answer 200, and yet do not give what was asked for."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -109,6 +110,75 @@ def test_what_a_guest_is_shown_renews_the_login_and_is_never_the_file(project, s
         == "ok"
     )
     assert [file["size"] for file in thresher.records("shop", "files")] == [4]
+
+
+def members_shop(project, site, way_out, fill=None):
+    """Serve three products at a guest's price, except to the first two requests after a login."""
+    left = 0
+
+    def login(seen):
+        nonlocal left
+        if seen.method != "POST" or b"password=x" not in seen.body:
+            return LOGIN_FORM
+        left = 2
+        return "<p>Welcome</p>"
+
+    def page(sku, seen):
+        nonlocal left
+        left -= 1
+        price, header = ("1", way_out) if left >= 0 else ("2", '<a href="/login?to=1">Sign in</a>')
+        return f"<html><body>{header}<b class=sku>{sku}</b><b class=price>{price}</b></body></html>"
+
+    site["/login"], site["/"] = login, links("/p/1", "/p/2", "/p/3")
+    site.pages |= {f"/p/{n}": partial(page, f"S{n}") for n in (1, 2, 3)}
+    keys = {"url": f"{site.url}/login", "fill": fill or {"password": "x"}}
+    pages = {
+        "p": {"match": "/p/", "record": {"key": "sku", "fields": FIELDS}},
+        "i": {"follow": "a"},
+    }
+    return project.source(site, login=keys, pages=pages, fetch={"concurrency": 1})
+
+
+@pytest.mark.parametrize(
+    "way_out", ['<a href="/account/Log-Out">Bye</a>', '<form action="/users/sign_out"></form>']
+)
+def test_a_lapsed_login_is_seen_by_the_way_to_sign_out_that_has_gone(project, site, way_out):
+    assert thresher.run(members_shop(project, site, way_out)).status == "ok"
+    assert [row["price"] for row in thresher.records("shop")] == [1, 1, 1]
+
+
+def test_a_static_404_that_links_to_the_login_is_only_a_page_that_has_gone(project, site):
+    source = members_shop(project, site, '<a href="/logout">Bye</a>')
+    site["/p/3"] = Reply(links("/login"), 404)
+    summary = thresher.run(source)
+    assert (summary.status, summary.pages.gone, summary.records.created) == ("ok", 1, 2)
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+@pytest.mark.parametrize("fill", [{"pass": "x"}, {"password": "wrong", "pass": "x"}])
+def test_a_login_with_a_misnamed_input_fails_and_names_it(project, site, fill, is_moved):
+    source = members_shop(project, site, "", fill)
+    if is_moved:
+        site["/enter"], site["/login"] = (
+            site.pages["/login"],
+            Reply("", 302, {"Location": "/enter"}),
+        )
+    said = project.cli("run", source, code=1)
+    assert "the form has no input pass, but password" in said.stdout + said.stderr
+
+
+def test_a_field_that_is_never_found_is_named_once(project, site):
+    site.stock(10)
+    fields = FIELDS | {"colour": {"css": ".color", "required": False}}
+    pages = {
+        "p": {"match": "/p/", "record": {"key": "sku", "fields": fields}},
+        "i": {"follow": "a"},
+    }
+    source = project.source(site, pages=pages)
+    assert thresher.run(source).notes == [
+        "colour: it is empty in all 10 records. Check its finder."
+    ]
+    assert thresher.run(source).notes == []
 
 
 def test_in_append_mode_a_failed_page_is_asked_for_after_its_link_has_gone(project, site):

@@ -138,3 +138,44 @@ def test_the_empty_page_past_the_end_is_not_shown_as_a_fault(project, site):
     assert (summary["pages_without_rows"], summary["pages_past_end"]) == (1, 1)
     stock(site, 0, 0)
     assert "No rows      1 page" in project.cli("run", source, code=1).stderr
+
+
+def tied(site, skipped, link):
+    """Serve twelve lots, four to a page. If `skipped`, page 2 has lot 4 again in place of 5."""
+
+    def listing(request):
+        page = int((re.findall(r"page=(\d+)", request.path) or [1])[0])
+        numbers = [4 if n == 5 and skipped else n for n in range(1, 13)][4 * page - 4 : 4 * page]
+        rows = "".join(f'<li><a href="{link.format(n=n, page=page)}">S{n}</a>' for n in numbers)
+        return f"<html><body><p class=hits>12 Lose</p><ul>{rows}</ul></body></html>"
+
+    site["/"] = listing
+    site.pages |= {f"/p/{n}": product(f"S{n}") for n in range(1, 13)}
+
+
+@pytest.mark.parametrize("is_first_run", [True, False])
+@pytest.mark.parametrize(
+    ("link", "keys"),
+    [
+        ("/p/{n}?from={page}", {}),
+        ("/p/{n}?from={page}", {"drop_params": "from"}),
+        ("/p/{n}?utm_content={page}", {}),
+    ],
+)
+def test_two_spellings_of_a_link_count_as_one_item(project, site, link, keys, is_first_run):
+    source = source_of(project, site, NUMBERED | {"total": TOTAL}, LINKS, **keys)
+    if not is_first_run:
+        tied(site, False, link)
+        assert thresher.run(source).status == "ok"
+    tied(site, True, link)
+    short = thresher.run(source)
+    assert ([gap.cause for gap in short.gaps], short.records.removed) == (["ties"], 0)
+
+
+def test_pages_that_only_their_query_tells_apart_count_each_though_two_share_a_record(
+    project, site
+):
+    tied(site, False, "/p/?id={n}")
+    site["/p/"] = lambda seen: product(f"S{min(int(seen.path.rpartition('=')[2]), 8)}")
+    whole = thresher.run(source_of(project, site, NUMBERED | {"total": TOTAL}, LINKS))
+    assert (whole.status, whole.records.created) == ("ok", 8)

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 import thresher
-from thresher.source.schedule import next_cron_time
+from thresher.source.cron import next_cron_time
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from thresher.api.lookup import Folder
-from thresher.fetch.ladder import level_class
 from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.source_levels import level_class
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row

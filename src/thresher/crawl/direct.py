@@ -20,8 +20,8 @@ from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.crawl.worker.host_slot import HostSlot
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.failures import FetchError
-from thresher.fetch.ladder import HTTP
 from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.source_levels import HTTP
 from thresher.model import limits, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import ThresherError
@@ -67,7 +67,7 @@ class DirectFetcher:
 
     async def render(self, url: str) -> Response:
         """Return a page once a browser has run its scripts. Raises NoPage."""
-        if why := self._session.ladder.off.get(_BROWSER):
+        if why := self._session.levels.off.get(_BROWSER):
             raise NoPage(why)
         return await self._do(Job(b"", "", Request(url), level=_BROWSER, id=0))
 
@@ -92,7 +92,7 @@ class DirectFetcher:
         return replace(self.downloader.refused(job, response), status=response.status)
 
     async def _render(self, job: Job, pacing: Pacing) -> Exchange:
-        client = self._session.ladder.clients[_BROWSER]
+        client = self._session.levels.clients[_BROWSER]
         ask = self.downloader.ask(job, client, pacing)
         try:
             return client.exchange(job.request, ask, await client.answer(ask))

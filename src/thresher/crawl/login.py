@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+import re
 import time
 from base64 import b64encode
+from collections.abc import Collection
 from functools import partial
 from urllib.parse import quote_plus
 
@@ -14,12 +16,13 @@ from yarl import URL
 from thresher.crawl.jobs.navigation import Navigator
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
+from thresher.extract.fields import excerpt
 from thresher.fetch import failures, retry
 from thresher.fetch.client import OnSent
 from thresher.fetch.cookies import Cookies
-from thresher.fetch.ladder import Ladder
+from thresher.fetch.source_levels import SourceLevels
 from thresher.model import urls
-from thresher.model.capture import REDIRECTS, THROTTLING, Exchange, Response
+from thresher.model.capture import GONE, REDIRECTS, THROTTLING, Exchange, Response
 from thresher.model.reasons import LOGIN_FAILED
 from thresher.model.request import Request
 from thresher.model.run import Run
@@ -30,6 +33,10 @@ from thresher.store.queue import sessions
 
 _POLL_SECONDS = 0.1
 _RENEW_AFTER = 0.9  # of a token's life
+_SIGN_OUT = re.compile(
+    r"(?<![a-z])((log|sign)[-_]?(out|off)|abmelden|deconnexion|uitloggen|cerrar.sesion)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 class LoginRefused(Exception):
@@ -47,10 +54,10 @@ class Authenticator:
     """The login state of a session, which it keeps in step with the run's other workers."""
 
     def __init__(
-        self, source: Source, run: Run, database: Database, ladder: Ladder, cookies: Cookies
+        self, source: Source, run: Run, database: Database, levels: SourceLevels, cookies: Cookies
     ):
         self._source, self._run, self._database = source, run, database
-        self._senders, self._builder = ladder.plain_senders, ladder.http.builder
+        self._senders, self._builder = levels.plain_senders, levels.http.builder
         self._cookies = cookies
         self._login, self._oauth2 = source.spec.login, source.spec.oauth2
         self.generation = 0  # of the login in use. Each new one has the next number
@@ -157,21 +164,28 @@ class Authenticator:
             self._builder.use_token(token)
 
     async def _send_form(self, navigator: Navigator, login: Login) -> None:
-        page = _unless_unavailable(await navigator.open(Request(urls.absolute(login.url) or "")))
+        url = urls.absolute(login.url) or ""
+        had_cookies = bool(self._cookies.for_url(URL(url)))
+        page = _unless_unavailable(await navigator.open(Request(url)))
+        document = Document(page.response, source=self._source)
+        inputs = forms.input_names(document, login.form)
         if (
-            not self._has_form(page.response, login)
-            and (login.success or page.response.url != urls.absolute(login.url))
-            and self._is_signed_in(page.response, login)
+            not (forms.has_form(document, login.form, login.fill) if had_cookies else inputs)
+            and (login.success or page.response.url != url)
+            and _is_signed_in(document, login, login.fill)
         ):
             return  # the cookies of an interrupted run still hold
         reply = _unless_unavailable(
             await navigator.submit(page, login.form, tuple(login.fill.items()), self._source)
         ).response
-        if not self._is_signed_in(reply, login):
+        # The form is known again by inputs that it really has, whatever `fill` calls them.
+        known = [name for name in login.fill if name in inputs]
+        if not _is_signed_in(Document(reply, source=self._source), login, known or inputs):
             sign = f"no `{login.success}`" if login.success else "the form again"
-            raise LoginRefused(
-                f"the next page (HTTP {reply.status}) shows {sign}. Check `login.fill`"
-            )
+            reason = f"the next page (HTTP {reply.status}) shows {sign}. Check `login.fill`"
+            if unknown := ", ".join(name for name in login.fill if name not in inputs):
+                reason += f": the form has no input {unknown}, but {excerpt(', '.join(inputs))}"
+            raise LoginRefused(reason)
 
     async def _ask_for_token(self, navigator: Navigator, oauth2: OAuth2) -> bytes:
         form = {"grant_type": "client_credentials", **oauth2.form}
@@ -199,15 +213,19 @@ class Authenticator:
         if response.status in REDIRECTS:
             target = urls.resolver(response.url)(response.header("location") or "") or ""
             return _path(target) == _path(urls.absolute(login.url) or "")
-        if login.success and self._is_signed_in(response, login):
-            self._pages_show_success = True
-            return False
-        return self._has_form(response, login) or self._is_for_guests(response, login)
-
-    def _is_for_guests(self, response: Response, login: Login) -> bool:
-        """Return True if a page links to the login, where others show `success`."""
         document = Document(response, source=self._source)
+        is_signed_in = _shows(document, login.success) if login.success else _can_sign_out(document)
+        self._pages_show_success |= is_signed_in
+        if is_signed_in and login.success:
+            return False
+        has_form = forms.has_form(document, login.form, login.fill)
+        return has_form or (not is_signed_in and self._is_for_guests(document, login))
+
+    def _is_for_guests(self, document: Document, login: Login) -> bool:
+        """Return True if a page links to the login, where others show that we are signed in."""
         if not self._pages_show_success or document.format != "html":
+            return False
+        if document.response.status in GONE:  # often a static page; the review asks for it again
             return False
         targets = (
             document.resolve(link.attr("href") or "")
@@ -215,17 +233,27 @@ class Authenticator:
         )
         return _path(urls.absolute(login.url) or "") in {_path(url) for url in targets if url}
 
-    def _has_form(self, response: Response, login: Login) -> bool:
-        return forms.has_form(Document(response, source=self._source), login.form, login.fill)
 
-    def _is_signed_in(self, response: Response, login: Login) -> bool:
-        if response.status >= 300 or not login.success:
-            return response.status < 300 and not self._has_form(response, login)
-        try:
-            markup = Document(response, source=self._source).markup
-        except BadPage:
-            return False
-        return bool(markup.select(markup.root, login.success))
+def _is_signed_in(document: Document, login: Login, inputs: Collection[str]) -> bool:
+    """Return True if a page shows `success`, or else lacks the form with these inputs."""
+    if login.success:
+        return _shows(document, login.success)
+    return document.response.status < 300 and not forms.has_form(document, login.form, inputs)
+
+
+def _shows(document: Document, selector: str) -> bool:
+    """Return True if a page that was served with success has such an element."""
+    try:
+        markup = document.markup if document.response.status < 300 else None
+    except BadPage:
+        return False
+    return bool(markup and markup.select(markup.root, selector))
+
+
+def _can_sign_out(document: Document) -> bool:
+    """Return True if a page has a link or a form that signs out."""
+    ways = document.markup.root.select("a[href], form[action]") if document.format == "html" else ()
+    return any(_SIGN_OUT.search(way.attr("href") or way.attr("action") or "") for way in ways)
 
 
 def _unless_unavailable(exchange: Exchange) -> Exchange:

@@ -4,8 +4,8 @@ from typing import Self
 
 from thresher.crawl.login import Authenticator
 from thresher.fetch.cookies import Cookies
-from thresher.fetch.ladder import Ladder
 from thresher.fetch.request_builder import proxy_url
+from thresher.fetch.source_levels import SourceLevels
 from thresher.home import Home
 from thresher.model.run import Run
 from thresher.source.source import Source
@@ -21,7 +21,7 @@ class Session:
 
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self.cookies, self.proxy = cookies, proxy_url(source)
-        self.ladder = Ladder(source, cookies, self.proxy)  # a client for each level
+        self.levels = SourceLevels(source, cookies, self.proxy)  # a client for each level
         self.login: Authenticator | None = None
 
     @classmethod
@@ -30,9 +30,9 @@ class Session:
         shared_secret = home.s3.secret_key if home.s3 else None
         session = cls(source, Cookies(home.folder / "cookies.key", shared_secret))
         if source.spec.login or source.spec.oauth2:
-            session.login = Authenticator(source, run, database, session.ladder, session.cookies)
+            session.login = Authenticator(source, run, database, session.levels, session.cookies)
         return session
 
     async def close(self) -> None:
         """Close its connections, and its browser if it started one."""
-        await self.ladder.close()
+        await self.levels.close()

@@ -13,7 +13,7 @@ from thresher.extract.fields import FieldsReader, excerpt
 from thresher.extract.files import read_file
 from thresher.extract.finders import SearchScope
 from thresher.extract.fingerprint import Fingerprinter
-from thresher.extract.indexes.reader import read_index
+from thresher.extract.indexes.entries import read_index
 from thresher.extract.links import LinkExtractor, refresh_target
 from thresher.extract.pagination import PagingReader
 from thresher.extract.records import PageOutput, RecordReader
@@ -123,7 +123,9 @@ class _PageKindReader:
             return outcome
         if not is_binary and self._classifier.is_empty(document):
             links, *_ = self._links.extract(document, [])
-            return Extraction("empty", links=links, paging=self._paging(document, []))
+            # An `empty_if` such as "there is no `data`" fits a refusal too.
+            flaw = json_replies.throttling_message(document)
+            return Extraction("empty", links=links, paging=self._paging(document, []), flaw=flaw)
         if not document.response.body.strip():
             if document.response.status == 204:
                 return Extraction("empty")
@@ -186,14 +188,15 @@ class _PageKindReader:
         """Raise BadPage if a page that gave no rows is broken, and not merely an empty list."""
         if self._records and (errors := self._fields.read(SearchScope(document))[1]):
             raise BadPage(errors[0].reason, errors[0].value)  # it lacks what it gives to joins
+        gave_nothing = self._records or (self._has_follow and not has_links)
+        if gave_nothing and (said := site_failure(document)):
+            remedy = "To have it retried, set `error_if`. If it means no rows, set `empty_if`"
+            raise BadPage(f"the page reports an error. {remedy}", said)
         if not has_links:
             # An API's error, sent as a 200, must not pass for a list with nothing in it.
             reasons = [record.why_no_rows(document) for record in self._records]
             if reasons and all(reasons):
                 raise BadPage(str(reasons[0]), document.text[:200])
-        gave_nothing = self._records or (self._has_follow and not has_links)
-        if gave_nothing and (said := site_failure(document)):
-            raise BadPage("the page reports an error. If that means no rows, set `empty_if`", said)
 
     def _listed_table(self, *, has_parser_rows: bool) -> str | None:
         """Return the table whose rows pagination counts, or None if it counts links."""

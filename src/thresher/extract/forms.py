@@ -54,8 +54,17 @@ def form_request(document: Document, selector: str, fill: Pairs) -> Request:
 
 
 def has_form(document: Document, selector: str, names: Collection[str]) -> bool:
-    """Return True if a form at `selector` has controls of all these names."""
-    return any(_names(controls) >= set(names) for _, controls, _ in _find_forms(document, selector))
+    """Return True if a form at `selector` has controls of most of these names.
+
+    The rest may be those that a script adds.
+    """
+    found = (_names(controls) for _, controls, _ in _find_forms(document, selector))
+    return any(2 * len(own.intersection(names)) > len(names) or not names for own in found)
+
+
+def input_names(document: Document, selector: str) -> list[str]:
+    """Return the names of the controls of the forms at `selector`, in alphabetical order."""
+    return sorted({name for _, own, _ in _find_forms(document, selector) for name in _names(own)})
 
 
 def _find_forms(

@@ -17,9 +17,9 @@ _REPLY_METADATA = re.compile(
     r"id$|time|date|took|version|etag|hash|code|status|query|\bq$|total|count|size|limit|page|offset",
     re.IGNORECASE,
 )
+_THROTTLING = re.compile(r"rate.?limit|too.many|throttl|quota", re.IGNORECASE)
 _FAILURE = re.compile(
-    r"rate.?limit|too many|throttl|quota|try (again|later)|unavailable|time.?out|internal error",
-    re.IGNORECASE,
+    rf"{_THROTTLING.pattern}|try (again|later)|unavailable|time.?out|internal error", re.IGNORECASE
 )
 _NO_ERROR = re.compile(r"0|ok|none|null|false|success|no errors?", re.IGNORECASE)
 _ROW_COUNT = re.compile(r"total(count|results|items|hits|records|rows|elements)?|count|numfound")
@@ -45,6 +45,12 @@ def failure_message(document: Document) -> Flaw | None:
     """Return a message that explains a reply with no rows, such as "Rate limit exceeded"."""
     message = next(filter(_FAILURE.search, sentences_in(document)), None)
     return Flaw(Cause.ERRORS, excerpt(message)) if message else None
+
+
+def throttling_message(document: Document) -> Flaw | None:
+    """Return the reply's error or message if it speaks of a limit on requests."""
+    said = reported_error(document) or failure_message(document)
+    return said if said and _THROTTLING.search(said.detail) else None
 
 
 def sentences_in(document: Document) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from thresher.extract import jsondata
+from thresher.extract import json_replies, jsondata
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader, excerpt
 from thresher.extract.finders import SearchScope
@@ -19,6 +19,7 @@ from thresher.source.fields import Field, Finder
 from thresher.source.source import Source
 
 _TOTAL_HEADERS = ("x-wp-total", "x-total-count", "x-total")
+_PATHS_SHOWN = 12
 _FOR_HTML = {
     "total": "write `total: {css: SELECTOR}`",
     "json": "write `next: SELECTOR` in its place",
@@ -48,7 +49,9 @@ class PagingReader:
         more = _value("while", rules.while_, document) if rules.while_ else None
         total = self._read_total(document, has_rows=bool(signatures))
         if rules.while_ and signatures and jsondata.lacks_path(document.json, rules.while_):
-            raise BadPage("paginate: the JSON has no key for `while`", document.text[:200])
+            known = ", ".join(json_replies.value_paths(document)[:_PATHS_SHOWN])
+            reason = f"paginate: `while` names {rules.while_}, which the JSON lacks"
+            raise BadPage(reason, excerpt(f"it has {known}") if known else document.text[:200])
         return Paging(
             len(signatures),
             digest(*sorted(set(signatures))).hex(),

@@ -91,7 +91,7 @@ class Hosts:
 
 @dataclass(frozen=True)
 class CachedLevel:
-    """The level of the ladder at which a source starts, for one kind of page on a host."""
+    """The fetch level at which a source starts, for one kind of page on a host."""
 
     source: str
     page_kind: str

@@ -14,7 +14,7 @@ from thresher.archive import compaction
 from thresher.crawl import archive_location
 from thresher.crawl.frontier import reconcile_frontier
 from thresher.crawl.uploader import Uploader
-from thresher.fetch.ladder import require_usable_level
+from thresher.fetch.source_levels import require_usable_level
 from thresher.home import Home
 from thresher.model.errors import BucketAway, DatabaseAway, Terminated, ThresherError
 from thresher.model.run import Options, Run

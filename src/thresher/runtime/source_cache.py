@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from thresher.fetch.ladder import require_usable_level
+from thresher.fetch.source_levels import require_usable_level
 from thresher.model import events, jsontext
 from thresher.model.errors import Away, UsageError
 from thresher.runtime import definitions

@@ -4,7 +4,8 @@ import math
 
 import msgspec
 
-from thresher.source.schedule import Rule, next_cron_time
+from thresher.source.cron import next_cron_time
+from thresher.source.schedule import Rule
 from thresher.source.source import Source
 from thresher.store.clock import TOLERANCE
 from thresher.store.runtime.schedules import Firing, PastRun

@@ -1,4 +1,4 @@
-"""The settings of the fetch ladder's levels, and of a page in a browser."""
+"""The settings of the fetch levels, and of a page in a browser."""
 
 from importlib.metadata import entry_points
 from typing import Annotated, Any, Literal

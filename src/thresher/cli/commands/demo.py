@@ -96,7 +96,7 @@ def _open(served: "Served", url: str) -> None:
 
 
 def _can_run(file: Path) -> bool:
-    from thresher.fetch.ladder import unusable_levels
+    from thresher.fetch.source_levels import unusable_levels
     from thresher.source.load import load
 
     off = unusable_levels(load(file))

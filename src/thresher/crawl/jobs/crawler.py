@@ -19,9 +19,9 @@ from thresher.crawl.session import Session
 from thresher.fetch import failures, retry
 from thresher.fetch.client import BodyOptions, OnSent
 from thresher.fetch.failures import FetchError
-from thresher.fetch.ladder import HTTP
 from thresher.fetch.level_client import LevelClient, redirect_target
 from thresher.fetch.levels.base import Answer, Ask, LevelOff, Throttled
+from thresher.fetch.source_levels import HTTP
 from thresher.model import urls
 from thresher.model.capture import (
     SIGNED_OUT,
@@ -88,7 +88,7 @@ class Crawler:
 
     async def _attempt(self, job: Job, level: str, pacing: Pacing) -> Result:
         downloader, session = self.downloader, self.downloader.session_of(job)
-        login, is_plain = session.login, session.ladder.is_plain(level)
+        login, is_plain = session.login, session.levels.is_plain(level)
         generation, is_alone = login.generation if login else 0, downloader.goes_alone(job)
         validators = self.cache.validators(job) if is_plain and not is_alone else ()
         credits = 0
@@ -127,7 +127,7 @@ class Crawler:
 
         Raises FetchError, NoCredits, Throttled or LevelOff.
         """
-        client = self.downloader.session_of(job).ladder.clients[level]
+        client = self.downloader.session_of(job).levels.clients[level]
         ask = self.downloader.ask(job, client, pacing)
         ask = replace(ask, is_ready=self._readiness_check(job, client))
         await client.check_address(job.request)
@@ -186,7 +186,7 @@ class Crawler:
         download = Download(self._archive.folder, f"{self._run.source_id}-{job.page.hex()}")
         headers = (("Accept-Encoding", "identity"), *(download.resumption() or validators))
         try:
-            client = self.downloader.session_of(job).ladder.http
+            client = self.downloader.session_of(job).levels.http
             exchange = await client.send(job.request, headers, on_sent, BodyOptions(sink=download))
         except FetchError as error:
             if not error.may_pass:

@@ -79,7 +79,7 @@ class Downloader:
 
     async def send(self, job: Job, level: str, pacing: Pacing, validators: Pairs = ()) -> Exchange:
         """Send a job's request at a plain level. Raises FetchError."""
-        sender = self.session_of(job).ladder.sender(level)
+        sender = self.session_of(job).levels.sender(level)
         body = _SITEMAP_BODY if job.page_kind == SITEMAP else WHOLE_BODY
         return await sender.send(job.request, validators, pacing.on_sent, body)
 
@@ -97,7 +97,7 @@ class Downloader:
             if not asks_for_login(exchange):
                 self._on_extra(exchange)
 
-        senders = [session.ladder.sender(level)]
+        senders = [session.levels.sender(level)]
         navigator = Navigator(senders, pacing.interval, pacing.on_sent, may_follow, on_hop)
         if request.from_form is None:
             return await navigator.open(request)
@@ -120,7 +120,7 @@ class Downloader:
 
     async def robots_txt(self, job: Job, interval: float, on_sent: OnSent) -> Response:
         """Fetch the robots.txt that governs a job. It is a redirect only if there are too many."""
-        senders = self.session_of(job).ladder.plain_senders
+        senders = self.session_of(job).levels.plain_senders
         navigator = Navigator(senders, interval, on_sent, urls.is_web, self._on_extra)
         request = Request(f"{urls.origin_of(job.request.url)}/robots.txt")
         exchange = await navigator.open(request, limits.ROBOTS_REDIRECTS, _ROBOTS_BODY)

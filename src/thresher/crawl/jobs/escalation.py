@@ -10,8 +10,8 @@ from thresher.crawl.jobs.payments import NoCredits, Payments
 from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.extract.verdicts.classifier import asks_to_slow_down
 from thresher.fetch import retry
-from thresher.fetch.ladder import HTTP, Ladder
 from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.source_levels import HTTP, SourceLevels
 from thresher.model import urls
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
@@ -81,16 +81,16 @@ class LevelCache:
 class Escalation:
     """Chooses among a source's levels, and collects notices about them for the run's log.
 
-    It only asks the ladder what each level can do. A job is sent by its own session's.
+    It only asks `levels` what each can do. A job is sent by those of its own session.
     """
 
-    def __init__(self, source: Source, run: Run, ladder: Ladder, payments: Payments) -> None:
+    def __init__(self, source: Source, run: Run, levels: SourceLevels, payments: Payments) -> None:
         self._recrawl = RecrawlPolicy(source, run)
-        self._ladder, self.payments, self.level_cache = ladder, payments, LevelCache(ladder.names)
+        self._levels, self.payments, self.level_cache = levels, payments, LevelCache(levels.names)
         self._kinds, self._settings = source.spec.pages, source.spec.fetch
-        self._only_http = ladder.names == (HTTP,)
+        self._only_http = levels.names == (HTTP,)
         self._notices: dict[str, bool] = {}  # whether each is in the run's log yet
-        for name, why in list(ladder.off.items()):
+        for name, why in list(levels.off.items()):
             self._switch_off(name, why)
 
     def add_notice(self, message: str) -> None:
@@ -99,7 +99,7 @@ class Escalation:
 
     def add_page_notice(self, message: str) -> None:
         """Add a notice about one page, unless there are a few already."""
-        if len(self._notices) < _MOST_PAGE_NOTICES + len(self._ladder.off):
+        if len(self._notices) < _MOST_PAGE_NOTICES + len(self._levels.off):
             self.add_notice(message)
 
     def take_notices(self) -> list[str]:
@@ -113,10 +113,10 @@ class Escalation:
         if isinstance(obstacle, NoCredits):
             self.add_notice(str(obstacle))
         else:
-            self._switch_off(level, self._ladder.clients[level].mask(str(obstacle)))
+            self._switch_off(level, self._levels.clients[level].mask(str(obstacle)))
 
     def _switch_off(self, level: str, why: str) -> None:
-        self._ladder.off[level] = why
+        self._levels.off[level] = why
         self.add_notice(f"{level} is not used in this run: {why}")
 
     def preferred_level(self, job: Job) -> str | None:
@@ -153,7 +153,7 @@ class Escalation:
         """Return an attempt's result, or a move up a level if it was refused."""
         job, level, letter = result.job, result.level or HTTP, result.failure
         if result.outcome in _WORKED and not self._only_http:
-            self.level_cache.record_success(job, level, is_paid=self._ladder.is_paid(level))
+            self.level_cache.record_success(job, level, is_paid=self._levels.is_paid(level))
         is_deferred = result.outcome == "deferred"
         if letter is None or is_deferred or not _is_refusal(result.failure_kind, letter):
             return result
@@ -161,17 +161,17 @@ class Escalation:
         del above[level]
         if result.failure_kind is FailureKind.IRREGULAR_HTTP:
             # A provider might take a broken body for whole.
-            above = {name: why for name, why in above.items() if not self._ladder.is_paid(name)}
+            above = {name: why for name, why in above.items() if not self._levels.is_paid(name)}
         if next_level := next((name for name, obstacle in above.items() if not obstacle), None):
             return _without_reading(result, outcome="climbed", next_level=next_level, wait=None)
         if _NOT_DUE in above.values():
             return _without_reading(result, outcome="not_due", failure=None)
         remarks = [obstacle for obstacle in above.values() if obstacle]
         if result.failure_kind is FailureKind.NOT_RENDERED:
-            renders = not self._ladder.is_plain(level)
+            renders = not self._levels.is_plain(level)
             if (
                 renders
-                and not self._ladder.is_paid(level)
+                and not self._levels.is_paid(level)
                 and job.attempts < min(self._settings.retries, 1)
             ):
                 wait = retry.backoff(self._settings.backoff, 1)
@@ -186,30 +186,30 @@ class Escalation:
 
     def _lacks_a_level(self, levels: Mapping[str, str | None]) -> bool:
         return any(
-            name in self._ladder.off or self.payments.is_out_of_credits(name) for name in levels
+            name in self._levels.off or self.payments.is_out_of_credits(name) for name in levels
         )
 
     def _obstacles(self, job: Job) -> dict[str, str | None]:
         """Return the levels that suit a job, each with what now stands in its way."""
-        ladder, names = self._ladder, list(self._ladder.names)
+        levels, names = self._levels, list(self._levels.names)
         if job.kind == "download":  # only HTTP streams a file to disk
-            names = [HTTP, *filter(ladder.is_plain, names)]
+            names = [HTTP, *filter(levels.is_plain, names)]
         elif job.page_kind not in self._kinds:  # a sitemap, a feed or robots.txt
-            names = [name for name in names if not ladder.is_paid(name)]
-            names = names if any(map(ladder.is_plain, names)) else [HTTP, *names]
+            names = [name for name in names if not levels.is_paid(name)]
+            names = names if any(map(levels.is_plain, names)) else [HTTP, *names]
         elif self._kinds[job.page_kind].needs_browser:
             interactive = {
-                name for name, client in ladder.clients.items() if client.level.interacts
+                name for name, client in levels.clients.items() if client.level.interacts
             }
-            names = [name for name in names if name in ladder.off or name in interactive]
+            names = [name for name in names if name in levels.off or name in interactive]
         elif urls.route_of(job.request.url):  # only a script sees it
-            names = [name for name in names if not ladder.is_plain(name)]
+            names = [name for name in names if not levels.is_plain(name)]
         return {name: None if name == HTTP else self._obstacle(job, name) for name in names}
 
     def _obstacle(self, job: Job, name: str) -> str | None:
-        if why := self._ladder.off.get(name):
+        if why := self._levels.off.get(name):
             return f"{name} is off: {why}"
-        client, request = self._ladder.clients[name], job.request
+        client, request = self._levels.clients[name], job.request
         ask = replace(client.ask(request), page=self._kinds.get(job.page_kind))
         if not client.level.can_send(ask) or (request.from_form and not client.is_plain):
             return f"{name} cannot send this request"

@@ -16,8 +16,8 @@ from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.fetch import retry, robots
 from thresher.fetch.failures import FetchError
-from thresher.fetch.ladder import HTTP
 from thresher.fetch.request_builder import user_agent
+from thresher.fetch.source_levels import HTTP
 from thresher.model import open_files, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context

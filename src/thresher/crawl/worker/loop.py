@@ -76,7 +76,7 @@ class Worker:
         self._spool = resources.spool if self._fetches else None
         self._source, self._session = source, Session.of_run(home, source, run, self._database)
         payments = Payments(source, run, owner, resources.durable_database)
-        self._escalation = Escalation(source, run, self._session.ladder, payments)
+        self._escalation = Escalation(source, run, self._session.levels, payments)
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
         self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
         planner = Planner(source, run)

@@ -1,1 +1,1 @@
-"""Read the pages that only list others: sitemaps, feeds and robots.txt. `reader` is the way in."""
+"""Read the pages that only list others: sitemaps, feeds and robots.txt. `entries` is the way in."""

@@ -5,10 +5,10 @@ import os
 import subprocess
 from collections.abc import Collection, Iterator
 
-from thresher.fetch.ladder import HTTP, unusable_levels
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import process
 from thresher.fetch.levels.browser.process import VARIABLE, BrowserProcess, find_chromium
+from thresher.fetch.source_levels import HTTP, unusable_levels
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError, command

@@ -18,8 +18,8 @@ from prometheus_client.core import (
 )
 from sqlalchemy import Connection
 
-from thresher.fetch.ladder import level_class
 from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.source_levels import level_class
 from thresher.model.summary import RecordCounts
 from thresher.ops.monitoring import memory, queries
 from thresher.ops.monitoring.queries import BySource, Figures

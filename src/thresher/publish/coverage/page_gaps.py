@@ -178,10 +178,13 @@ class ShortPages:
         is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
         # A list that is cut into smaller pages has more of them.
         may_all_be_short = paged.is_numbered and self._view.last_published(paged.pages[last].job)
+        # An API that filters each page after cutting it may send an empty one, but few full ones.
+        are_full = all(looks_full(paged.pages[at]) for at, size in sizes.items() if size)
         for at, size in sizes.items() if is_even else ():
             page = paged.pages[at]
             # Pages that cursors, or links with no number, lead to may well differ in size.
             is_far_short = paged.is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
+            is_far_short |= are_full and not size
             is_short = size < usual or len(sizes) == 1 or may_all_be_short
             has_a_hole = size < usual and self._lost_after(paged, at) >= max(2, (usual - size) // 2)
             if is_far_short or has_a_hole or (is_short and self._has_lost_much(page, size)):

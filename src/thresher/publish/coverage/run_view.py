@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Protocol
 
 from sqlalchemy import Connection
@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.crawl.planner import Planner
 from thresher.extract.document import Document
+from thresher.model import urls
 from thresher.model.context import INDEXES, Context, HalfRow
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Link, Reading
@@ -155,11 +156,38 @@ class RunView:
         return self.items_in(published.id, published.page_kind)
 
     def item_of(self, link: Link) -> Item:
-        """Return the item for a link: its row's key if it carries one, or else its URL."""
+        """Return the item for a link: its row's key if it carries one, or else its page."""
         join = Context.decode(link.context).join
         if join and (key := key_in(join)) is not None:
             return hash(record_id(key))
-        return hash(link.identity)
+        if not isinstance(link.target, str):
+            return hash(link.identity)
+        address, _, fragment = link.target.partition("#")
+        url = urls.canonical(address, self.source.spec.drop_params)
+        path, has_query, _ = url.partition("?")
+        is_respelt = has_query and hash(path) in self._paths_of_one_page
+        return hash((path if is_respelt else url, fragment))
+
+    @cached_property
+    def _paths_of_one_page(self) -> set[int]:
+        """The hashes of the paths that gave the same records with each of several queries.
+
+        There the query only says how the page was reached, as `?from=page3` does.
+        """
+        records_in = lru_cache(maxsize=64)(partial(visits.records_in, self.conn))
+        first_read: dict[int, bytes | None] = {}  # None once another query has given other records
+        found = set()
+        for url, id in visits.urls_with_rows(self.conn, self.run.id):
+            self.keep_alive()
+            path = hash(urls.canonical(url).partition("?")[0])
+            if (first := first_read.setdefault(path, id)) in (id, None):
+                continue
+            if first and records_in(first) == records_in(id):
+                found.add(path)
+            else:
+                first_read[path] = None
+                found.discard(path)
+        return found
 
     def _kind_of(self, link: Link) -> str | None:
         return link.kind or self._kind_for(link.url)

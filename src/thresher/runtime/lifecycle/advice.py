@@ -17,20 +17,25 @@ from thresher.model.run import Run
 from thresher.publish.changes import stored_definition
 from thresher.publish.comparison import archived_pages
 from thresher.publish.coverage import frames_and_styles
+from thresher.publish.publication import Draft
 from thresher.source.levels import PLAIN
 from thresher.source.source import Source
 from thresher.store.pages import visits
 from thresher.store.published import extractions
 from thresher.store.published.extractions import ExtractionOutline
 
+_ENOUGH_RECORDS = 10
 
-def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
-    """Return notes on selectors that find several values, and on frames that were not read."""
+
+def notes(
+    conn: Connection, archive: Archive, source: Source, run: Run, draft: Draft | None
+) -> list[str]:
+    """Return notes on fields that find no value or several, and on frames that were not read."""
     last = frames_and_styles.last_published_revision(conn, run.source_id, but=["retry"])
     if last == source.revision:
         return []
     then = stored_definition(conn, source.name, last) if last else None
-    tried, found = first_match_fields(then) if then else {}, []
+    tried, found = first_match_fields(then) if then else {}, list(_empty_fields(source, draft))
     untried = [id for id, field in first_match_fields(source).items() if tried.get(id) != field]
     for kind, rules in source.spec.pages.items():
         finder = AmbiguityChecker(source, kind, untried)
@@ -50,6 +55,14 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
             for url in islice(unread, 1)
         ]
     return found
+
+
+def _empty_fields(source: Source, draft: Draft | None) -> Iterator[str]:
+    """Yield a note for each field that no record has ever had a value in, as after a typo."""
+    for table, stats in draft.stats.items() if draft else ():
+        for name in source.fields_in(table) if stats.read >= _ENOUGH_RECORDS else ():
+            if not (stats.filled[name] or stats.filled_when_published[name]):
+                yield f"{name}: it is empty in all {stats.read:,} records. Check its finder."
 
 
 def _is_a_page(conn: Connection, source: Source, run: Run, url: str) -> bool:

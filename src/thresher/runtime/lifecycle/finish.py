@@ -64,7 +64,7 @@ def finish_run(
         summary.checks = run_checks.holds()
     with database.read() as conn:
         reports.add_to_summary(conn, source, run, coverage, draft, summary)
-        summary.notes += advice.notes(conn, archive, source, run)
+        summary.notes += advice.notes(conn, archive, source, run, draft)
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
     with database.write() as conn:

@@ -230,6 +230,13 @@ def shared_fingerprints(conn: Connection, run_id: int) -> dict[bytes, tuple[int,
     return {fingerprint: (first, last) for fingerprint, first, last in conn.execute(shared)}
 
 
+def urls_with_rows(conn: Connection, run_id: int) -> Iterator[tuple[str, bytes]]:
+    """Yield the URL and the extraction of each of the run's pages that gave rows."""
+    query = select(jobs.c.url, jobs.c.extraction_id)
+    query = query.join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
+    return stream(conn, query.where(jobs.c.run_id == run_id, NO_LOOK, extractions.c.row_count > 0))
+
+
 def sizes(conn: Connection, run_id: int) -> dict[str, tuple[int, int]]:
     """Return, by kind, how many pages links led to, and how many rows those had."""
     query = select(jobs.c.page_kind, func.count(), func.sum(extractions.c.row_count))

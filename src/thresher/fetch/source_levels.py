@@ -1,4 +1,4 @@
-"""The ladder: the levels at which a source may fetch, cheapest first."""
+"""The levels at which a source may fetch, cheapest first. `crawl.jobs.escalation` picks one."""
 
 import asyncio
 from dataclasses import replace
@@ -20,7 +20,7 @@ from thresher.source.source import Source
 HTTP = "http"
 
 
-class Ladder:
+class SourceLevels:
     """The clients of a source's levels. `off` says why each of the others cannot be used."""
 
     def __init__(self, source: Source, cookies: Cookies, proxy: str | None) -> None:
