@@ -30,3 +30,11 @@ def test_an_old_cursor_that_now_leads_elsewhere_keeps_the_pages_that_it_led_to(p
 
     verdict = play(Case.named("next-link-lost/by-cursor-with-total/69256"))
     assert verdict.is_met and not verdict.failures
+
+
+def test_ties_that_show_in_some_lists_keep_what_another_has_lost(project):
+    from site_faults.cases import Case
+    from site_faults.playing import play
+
+    verdict = play(Case.named("ties-in-the-order/categories-to-product-pages/7944"))
+    assert verdict.is_met and not verdict.failures

@@ -19,7 +19,7 @@ from thresher.publish.coverage.frames_and_styles import FramesAndStyles
 from thresher.publish.coverage.join_gaps import JoinGaps, is_only_withheld
 from thresher.publish.coverage.kept_records import KeptRecords, possible_moves
 from thresher.publish.coverage.list_gaps import EdgeCheck, ListReadings
-from thresher.publish.coverage.lists import Lists
+from thresher.publish.coverage.lists import Lists, PagedList
 from thresher.publish.coverage.losses import Losses, OldPage
 from thresher.publish.coverage.page_gaps import PageGaps
 from thresher.publish.coverage.page_numbers import has_page_number
@@ -150,10 +150,10 @@ class _Round:
             first = readings.paged.first
             gap = known.get(first.job.id) or self._unresolved_gap(readings)
             if gap:
-                for page in readings.paged.pages:
-                    self._keep(dict.fromkeys(losses.losing_pages(page), gap))
+                self._keep_list(readings.paged, gap)
             elif losses.may_remove:
                 explained |= self._check_edges(readings)
+        self._keep_lists_sorted_alike()
         if losses.may_remove:
             owners = [
                 page for page in losses.owners() if not page.gap and losses.losing_pages(page)
@@ -162,6 +162,21 @@ class _Round:
                 if gap := self._probes.check_lost_links(owner, explained):
                     self._refetch_or_mark(owner, gap)
             self._probes.check_after_login(owners)
+
+    def _keep_list(self, paged: PagedList, gap: Gap) -> None:
+        for page in paged.pages:
+            self._keep(dict.fromkeys(self._losses.losing_pages(page), gap))
+
+    def _keep_lists_sorted_alike(self) -> None:
+        """Let a list's ties keep what the others of its kind have lost, as not all show them."""
+        lists, causes = self._lists, (Cause.TIES, Cause.OVERLAP)
+        tied = {gap.job: gap for gap in self._coverage.gaps if gap.cause in causes}
+        firsts = (paged.first.job for paged in lists.all)
+        by_kind = {job.page_kind: tied[job.id] for job in firsts if job.id in tied}
+        for paged in lists.all:
+            gap = by_kind.get(paged.first.job.page_kind)
+            if gap and paged.first.job.id not in tied and any(map(lists.items, paged.pages[1:])):
+                self._keep_list(paged, gap)
 
     def _unresolved_gap(self, readings: ListReadings) -> Gap | None:
         """Record and return the gap of a whole list, if rereading it has not settled that."""
