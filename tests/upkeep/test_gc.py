@@ -159,6 +159,21 @@ def test_a_run_that_begins_while_a_segment_is_copied_stops_the_switch(
     assert_whole(project)
 
 
+def test_a_copy_whose_commit_failed_is_left_for_the_next_gc(project, site, monkeypatch):
+    def fail(*arguments):
+        raise ThresherError("the disk is full")
+
+    three_runs(project, site)
+    before = set(archive_of(project))
+    with monkeypatch.context() as patch, pytest.raises(ThresherError, match="disk is full"):
+        patch.setattr(compacting.archive_index, "move", fail)
+        reports.gc(**NOTHING)
+    [copy] = set(archive_of(project)) - before  # that commit may be recovered from SQLite's log
+    reports.gc(**NOTHING)
+    assert copy not in set(archive_of(project))
+    assert_whole(project)
+
+
 def test_the_chore_comes_back_for_a_source_that_was_running(project, site, monkeypatch):
     source, go_on = three_runs(project, site), threading.Event()
     monkeypatch.setenv("THRESHER_KEEP_ARCHIVE", "0")

@@ -142,15 +142,14 @@ class _Collector:
                 self._prune_runs(pruner, source, jobs_since)
                 if not has_archive:
                     continue
+                self._delete_leftovers(database, source, check_lease)
                 try:
                     self._prune_archive(database, source, archive_since, check_lease)
                 except AlreadyRunning:
                     self.busy.append(source.name)
-                finally:
-                    if not self._dry_run:
-                        check_lease()
-                        delete_unused(database, self._archive, source.id)
-                        compaction.sweep_temporaries(self._archive, source.id)
+                # Not after an error: a commit that SQLite reported as failed may yet be recovered
+                # from its log, and name a copy that seems unused. The next gc's lease settles that.
+                self._delete_leftovers(database, source, check_lease)
         for table in shared:
             with self.errors.of(table.name):
                 self.freed["versions"] += version_compaction.compact_versions(
@@ -166,6 +165,15 @@ class _Collector:
                 self.freed["events"] = consumers.prune(conn, jobs_since)
                 if self._dry_run:
                     conn.rollback()
+
+    def _delete_leftovers(
+        self, database: Database, source: StoredSource, check_lease: Callable[[], None]
+    ) -> None:
+        """Delete the unused segments and temporary files of a compaction that was cut short."""
+        if not self._dry_run:
+            check_lease()
+            delete_unused(database, self._archive, source.id)
+            compaction.sweep_temporaries(self._archive, source.id)
 
     def _can_use_archive(self, database: Database) -> bool:
         with self.errors.of("the archive is left as it is"):
