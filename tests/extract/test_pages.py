@@ -101,6 +101,7 @@ def test_null_is_empty(parse, body):
     [
         (USERS, '{"error": "try later"}', None, "reports an error"),
         (USERS, '{"data": {"people": [{"id": 1}]}}', None, "no such key"),
+        (USERS.replace("data.users", "'[*]'"), '{"error": 1}', None, "reports an error"),
         (USERS.replace("data.users", "'[*]'"), '{"people": 1}', None, "no such key"),
         (USERS, '{"data": {"users": [{"id": 1}, {"i', None, "not valid JSON"),
         (USERS, '{"data": null, "errors": [{"message": "timeout"}]}', None, "reports an error"),
