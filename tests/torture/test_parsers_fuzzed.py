@@ -25,9 +25,9 @@ from thresher.ops.warc import http
 from thresher.search.query import Query
 from thresher.source import values
 from thresher.source.cron import next_cron_time
+from thresher.source.fetching import Fetch
 from thresher.source.load import load_stored
 from thresher.source.schedule import Schedule
-from thresher.source.spec import Fetch
 
 from support import specimens
 from support.documents import document

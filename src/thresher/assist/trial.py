@@ -13,7 +13,9 @@ from thresher.extract.finders import CompiledFinder, SearchScope, compile_finder
 from thresher.extract.markup import Element
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable
-from thresher.source.fields import Each, Field, FieldFinder, Follow
+from thresher.source.fields import Field
+from thresher.source.finders import Each, FieldFinder
+from thresher.source.links import Follow
 from thresher.source.load import load_stored
 from thresher.source.selectors import split_css
 from thresher.source.source import Source

@@ -26,8 +26,8 @@ from thresher.model.capture import GONE, REDIRECTS, THROTTLING, Exchange, Respon
 from thresher.model.reasons import LOGIN_FAILED
 from thresher.model.request import Request
 from thresher.model.run import Run
+from thresher.source.login import Login, OAuth2
 from thresher.source.source import Source
-from thresher.source.spec import Login, OAuth2
 from thresher.store.database import Database
 from thresher.store.queue import sessions
 

@@ -17,7 +17,7 @@ from thresher.extract.regexes import Regex
 from thresher.extract.tables.reader import TableRow, read_table
 from thresher.model import urls
 from thresher.model.errors import Unreadable
-from thresher.source.fields import Each, FieldFinder, Finder
+from thresher.source.finders import Each, FieldFinder, Finder
 from thresher.source.selectors import relative_xpath, split_css
 
 # Values at these paths must agree. Of images or authors the first is the main one, but offers and

@@ -15,7 +15,8 @@ from thresher.model.ids import digest
 from thresher.model.jsontext import storable
 from thresher.model.table import FieldType
 from thresher.source.discovery import Paginate, Total
-from thresher.source.fields import Field, Finder
+from thresher.source.fields import Field
+from thresher.source.finders import Finder
 from thresher.source.source import Source
 
 _TOTAL_HEADERS = ("x-wp-total", "x-total-count", "x-total")

@@ -15,8 +15,8 @@ from thresher.model.extraction import DeadLetter, Link, Part
 from thresher.model.ids import key_of
 from thresher.model.table import Row
 from thresher.model.urls import without_session
+from thresher.source.records import Record
 from thresher.source.source import Source, is_standalone
-from thresher.source.spec import Record
 
 
 @dataclass

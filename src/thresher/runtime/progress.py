@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from thresher.model.run import Run
 from thresher.model.summary import PageCounts
+from thresher.source.fetching import Fetch
 from thresher.source.source import Source
-from thresher.source.spec import Fetch
 from thresher.store import run_log
 from thresher.store.database import Database, now
 from thresher.store.pages import run_counts

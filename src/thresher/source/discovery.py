@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import Discriminator, Tag, WithJsonSchema, model_validator
 
-from thresher.source.fields import FieldFinder, Finder
+from thresher.source.finders import FieldFinder, Finder
 from thresher.source.selectors import JsonQuery, Regex
 from thresher.source.values import HeaderName, Section, Text, one_or_many, shorthand
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from thresher.model.errors import Problem
-from thresher.source.fields import FieldFinder
+from thresher.source.finders import FieldFinder
 from thresher.source.spec import Spec
 from thresher.source.suggestions import choices, closest
 from thresher.source.yamlfile import Location, YamlFile, scalars

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from thresher.model import jsontext, limits
 from thresher.model.csvfile import IsWanted, find_header, read_csv
-from thresher.source.spec import Start
+from thresher.source.requests import Start
 from thresher.source.suggestions import choices
 from thresher.source.values import as_text, nfc
 from thresher.source.yamlfile import Message, scalars

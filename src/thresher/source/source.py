@@ -19,11 +19,14 @@ from thresher.model.secrets import Secrets, escape_for_url
 from thresher.model.table import FILES, Column, Table
 from thresher.source import starts
 from thresher.source.credential_names import is_rotating_credential, is_usual_header
-from thresher.source.fields import Field, FieldFinder
+from thresher.source.fields import Field
+from thresher.source.finders import FieldFinder
 from thresher.source.inputs import Rows, expand_start
 from thresher.source.levels import PLAIN
+from thresher.source.records import Record
+from thresher.source.requests import Start
 from thresher.source.scope import Scope
-from thresher.source.spec import PageKind, Record, Spec, Start
+from thresher.source.spec import PageKind, Spec
 from thresher.source.starts import StartRequest
 from thresher.source.tls import Certificates
 

@@ -10,7 +10,7 @@ from thresher.model import jsontext, limits, urls
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets
-from thresher.source.spec import Start
+from thresher.source.requests import Start
 
 
 class StartRequest(NamedTuple):

@@ -11,11 +11,13 @@ from typing import Any
 import regex
 
 from thresher.model.secrets import Secrets, escape_for_url
+from thresher.source.fetching import Fetch
 from thresher.source.inputs import TEMPLATE, resolve_reference
 from thresher.source.levels import BUILT_IN, FREE
+from thresher.source.records import Share
+from thresher.source.requests import Start
 from thresher.source.selectors import checked_regex
 from thresher.source.source import Source, url_matches
-from thresher.source.spec import Fetch, Share, Start
 from thresher.source.starts import checked_url, request_for
 from thresher.source.suggestions import choices, suggestion
 from thresher.source.yamlfile import Location, Message

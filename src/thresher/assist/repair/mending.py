@@ -25,9 +25,11 @@ from thresher.assist.repair.samples import (
 from thresher.assist.trial import Definition, Failed
 from thresher.extract.finders import SearchScope
 from thresher.model.summary import SuspectReport
-from thresher.source.fields import Field, Finder, Join
+from thresher.source.fields import Field
+from thresher.source.finders import Finder
+from thresher.source.links import Join
+from thresher.source.records import Record
 from thresher.source.source import Source
-from thresher.source.spec import Record
 
 Location = list[str | int]
 

@@ -9,7 +9,7 @@ from thresher.extract.document import Document
 from thresher.extract.finders import SearchScope
 from thresher.model import urls
 from thresher.model.errors import ThresherError
-from thresher.source.fields import Each, Finder
+from thresher.source.finders import Each, Finder
 from thresher.source.source import Source
 from thresher.source.spec import PageKind
 

@@ -25,8 +25,8 @@ from thresher.model.errors import BucketAway
 from thresher.model.job import Job, Result
 from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN, FailureKind
 from thresher.model.secrets import escape_for_url
+from thresher.source.fetching import Fetch
 from thresher.source.source import Source
-from thresher.source.spec import Fetch
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import RobotsFile

@@ -14,8 +14,8 @@ from thresher.extract.records import RecordReader
 from thresher.extract.tracing.trace import UNREADABLE, Trace
 from thresher.extract.tracing.tracer import READ_ERRORS, build_tracers
 from thresher.source.fields import Field
+from thresher.source.records import Record
 from thresher.source.source import Source
-from thresher.source.spec import Record
 
 _LONGEST_VALUE = 60
 

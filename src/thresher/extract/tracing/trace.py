@@ -12,7 +12,8 @@ from thresher.extract.layout import adverts
 from thresher.extract.layout.class_names import words_in
 from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Element
-from thresher.source.fields import Field, Finder
+from thresher.source.fields import Field
+from thresher.source.finders import Finder
 
 UNREADABLE: Any = object()
 

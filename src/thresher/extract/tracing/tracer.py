@@ -19,10 +19,11 @@ from thresher.model import jsontext
 from thresher.model.errors import Unreadable
 from thresher.model.ids import key_of
 from thresher.model.table import Row
-from thresher.source.fields import Field, Finder
+from thresher.source.fields import Field
+from thresher.source.finders import Finder
+from thresher.source.records import Record
 from thresher.source.selectors import split_css, split_xpath
 from thresher.source.source import Source
-from thresher.source.spec import Record
 
 F = TypeVar("F", bound=Finder)
 

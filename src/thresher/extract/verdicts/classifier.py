@@ -16,7 +16,7 @@ from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Extraction
 from thresher.model.jsontext import storable
 from thresher.model.reasons import BLOCKED, NOT_RENDERED
-from thresher.source.fields import Sign
+from thresher.source.finders import Sign
 from thresher.source.spec import PageKind
 
 _CHALLENGE = re.compile(

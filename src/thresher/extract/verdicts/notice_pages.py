@@ -20,7 +20,7 @@ from thresher.extract.verdicts.notice_phrases import (
     normalized_words,
 )
 from thresher.model.errors import Unreadable
-from thresher.source.fields import Finder
+from thresher.source.finders import Finder
 from thresher.source.spec import PageKind
 
 _BOILERPLATE = (

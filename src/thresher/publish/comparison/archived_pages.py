@@ -18,8 +18,8 @@ from thresher.model.context import NO_CONTEXT
 from thresher.model.ids import digest
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
+from thresher.source.records import Record
 from thresher.source.source import Source
-from thresher.source.spec import Record
 from thresher.store.pages import staging
 from thresher.store.published import extractions
 from thresher.store.published.extractions import ExtractionOutline, ReplacedPart

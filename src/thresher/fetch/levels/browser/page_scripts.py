@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from thresher.source.fields import Finder
+from thresher.source.finders import Finder
 from thresher.source.selectors import relative_xpath, split_css
 from thresher.source.spec import PageKind
 
