@@ -13,7 +13,7 @@ from thresher.extract.jsondata import JsonText, as_text
 from thresher.extract.jsonld import Graph
 from thresher.extract.markup import Element, Markup, Node, collapse
 from thresher.extract.numbers import read_decimal, read_json_number
-from thresher.extract.regexes import Regex
+from thresher.extract.regexes import Regex, Replacements
 from thresher.extract.tables.reader import TableRow, read_table
 from thresher.model import urls
 from thresher.model.errors import Unreadable
@@ -52,6 +52,7 @@ class SearchScope(NamedTuple):
 
     document: Document
     row: Any = None
+    parent: "SearchScope | None" = None  # of a child record's row
 
     @property
     def node(self) -> Node:
@@ -95,12 +96,16 @@ def compile_finder(
     if finder.regex:
         pattern = Regex(finder.regex, is_number=is_number, strict=checks_regex)
         find = _then_regex(find, pattern, every_match)
+    if finder.replace:
+        find = _then_replace(find, Replacements(finder.replace))
     if finder.map:
         find = _then_map(find, finder.map)
     if path and strict and not every_match and _ABOUT_OFFERS.search(path):
         find = _then_single_value(find, path)
     if finder.column:
         find = _in_column(find, finder.column)
+    if finder.from_ == "parent":
+        return lambda scope: find(scope.parent or SearchScope(scope.document))
     if finder.from_:
         return lambda scope: find(SearchScope(scope.document))
     return find
@@ -134,8 +139,8 @@ def _compile_location(
         )
     if entry_key := finder.entry:
         return lambda scope: as_list(scope.document.context.entry.get(entry_key))
-    if input_key := finder.input:
-        return lambda scope: as_list(scope.document.context.variables.get(input_key))
+    if variable := finder.input or finder.var:
+        return lambda scope: as_list(scope.document.context.variables.get(variable))
     if isinstance(finder, Each) and (table := finder.table):
         return lambda scope: read_table(scope.document, table)
     if isinstance(finder, FieldFinder) and finder.page:
@@ -193,7 +198,7 @@ def _json_ld_values(scope: SearchScope, path: str, every: bool) -> list[Any]:
 
     A row sees only its own JSON-LD: the page's would give every row the first row's values.
     """
-    document, row = scope
+    document, row = scope.document, scope.row
     if row is None or scope.row_node is not None:
         return document.linked_data(scope.row_node).values(path, every=every)
     return Graph([row]).values(path, every=every, page=document.linked_data())
@@ -306,6 +311,10 @@ def _then_regex(find: CompiledFinder, pattern: Regex, every_match: bool) -> Comp
             yield from islice(pattern.search(found), None if every_match else 1)
 
     return step
+
+
+def _then_replace(find: CompiledFinder, replacements: Replacements) -> CompiledFinder:
+    return lambda scope: map(replacements.apply, find(scope))
 
 
 def _then_map(find: CompiledFinder, replacements: dict[str, Any]) -> CompiledFinder:

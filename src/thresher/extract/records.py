@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from thresher.extract import jsondata
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldError, FieldsReader, take_at_most
 from thresher.extract.finders import SearchScope, compile_finder
+from thresher.extract.joins import JoinLink
 from thresher.model import jsontext, limits
 from thresher.model.context import FILE, Context, FileLink, HalfRow
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Link, Part
 from thresher.model.ids import key_of
 from thresher.model.table import Row
-from thresher.model.urls import without_session
 from thresher.source.records import Record
 from thresher.source.source import Source, is_standalone
 
@@ -75,7 +77,7 @@ class RecordReader:
         self._join = join
         if join:
             joined = source.spec.pages[join.page]
-            self._find_link = compile_finder(join, "url")
+            self._link = JoinLink(join, source)
             self._without_join = FieldsReader(joined.fields, source).blank_row()
             self._joined_works_alone = is_standalone(joined)
 
@@ -122,35 +124,20 @@ class RecordReader:
     ) -> None:
         """Read one row into `output`: as a part, or as a link to the page that it joins."""
         row, errors = self._fields.read(scope, parser_row)
-        url = self._joined_url(scope, errors) if self._join and not errors else None
+        link = self._link.read(scope, row, errors) if self._join and not errors else None
         if not errors:
             output.add_downloads(self._fields.file_urls(row), scope.document)
-        if self._join and url:
+        if self._join and link:
             half = HalfRow(self.table, self._key, row, self._join.required)
-            output.links.append(Link(url, self._join.page, Context(join=half).encode()))
-            output.links += [Link(url, self._join.page)] * self._joined_works_alone
+            output.links.append(replace(link, context=Context(join=half).encode()))
+            output.links += [link] * self._joined_works_alone
             output.joins += 1
-            signature = without_session(url) + jsontext.dumps([row.get(name) for name in self._key])
+            signature = link.identity + jsontext.dumps([row.get(name) for name in self._key])
             output.signatures.setdefault(self.table, []).append(signature)
             return
         if self._join and not errors:
             row |= self._without_join
         output.add_row(self.table, self._key, row, errors, number)
-
-    def _joined_url(self, scope: SearchScope, errors: list[FieldError]) -> str | None:
-        assert self._join
-        try:
-            found = next(iter(self._find_link(scope)), None)
-        except Unreadable as error:
-            errors.append(FieldError("join", str(error)))
-            return None
-        reference = str(found).strip() if isinstance(found, str | int) else ""
-        url = scope.document.resolve(reference) if reference.partition("#")[0] else None
-        if url is None and self._join.required:
-            errors.append(
-                FieldError("join", "the row has no link. If that is fine, set `required: false`")
-            )
-        return url
 
 
 def _json_of(document: Document, response: str | None) -> list[Any]:

@@ -4,7 +4,7 @@ For example, `(\\d+) left` would read 234 from `1,234 left`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import regex
@@ -79,6 +79,20 @@ class Regex:
             if fault:
                 raise Unreadable(fault, found=text[max(start - 100, 0) : end + 100])
             yield kind(text[start:end])
+
+
+class Replacements:
+    """A compiled `replace`."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._steps = [(regex.compile(pattern), text) for pattern, text in texts.items()]
+
+    def apply(self, found: Any) -> str:
+        """Return the value's text with each pattern's matches replaced, in order."""
+        text = as_text(found)
+        for pattern, replacement in self._steps:
+            text = pattern.sub(replacement, text, timeout=limits.REGEX_SECONDS)
+        return text
 
 
 def _kept_span(match: regex.Match[str]) -> tuple[int, int]:

@@ -29,7 +29,7 @@ EntryKey = Literal[
 
 
 class Finder(Section):
-    """A way to find values. Its steps chain: one place, then json, regex and map."""
+    """A way to find values. Its steps chain: one place, then json, regex, replace and map."""
 
     PLACES: ClassVar[tuple[str, ...]] = (
         "css",
@@ -40,6 +40,7 @@ class Finder(Section):
         "response",
         "entry",
         "input",
+        "var",
         "value",
         "first",
     )
@@ -62,6 +63,8 @@ class Finder(Section):
     """What the feed or sitemap that named this page says of it."""
     input: str | None = None
     """A value of the input that led to this page, such as area.postcode."""
+    var: str | None = None
+    """One of the `vars` of the links that led to this page."""
     meta: str | None = None
     """The name or property of a meta tag, such as og:title."""
     response: Regex | None = None
@@ -72,10 +75,12 @@ class Finder(Section):
     """Fallbacks: the first that finds something wins."""
     regex: Regex | None = None
     """Keep the first group of this regular expression, or its whole match."""
+    replace: dict[Regex, Text] | None = None
+    """Regular expressions, each with the text to put in place of its matches, in order."""
     map: dict[str, Any] | None = None
     """Replace these values. Others stay as they are."""
-    from_: Literal["page"] | None = pydantic.Field(None, alias="from")
-    """Inside `each`, search the whole page rather than the row."""
+    from_: Literal["page", "parent"] | None = pydantic.Field(None, alias="from")
+    """Inside `each`, search the whole page, or the parent record's row, rather than the row."""
 
     @property
     def places(self) -> list[str]:
@@ -118,6 +123,11 @@ class FieldFinder(Finder):
 
     page: Literal["url", "title", "text", "markdown", "metadata"] | None = None
     """Something about the page itself. `text` and `markdown` are its main content."""
+
+
+# `first` names a later class, which a subclass in another module could not resolve.
+Finder.model_rebuild()
+FieldFinder.model_rebuild()
 
 
 class Each(Finder):

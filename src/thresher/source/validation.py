@@ -23,7 +23,7 @@ from thresher.source.suggestions import choices, suggestion
 from thresher.source.yamlfile import Location, Message
 
 _RULES = {"type", "required", "many", "min", "max", "pattern", "one_of", "format", "nulls"}
-_RULES |= {"track", "map", "from"}
+_RULES |= {"track", "replace", "map", "from"}
 _MAX_FIELD_NAME = 63  # bytes: PostgreSQL cuts a longer column name short
 
 

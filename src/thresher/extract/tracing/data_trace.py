@@ -104,7 +104,7 @@ class DataTrace(Trace):
     @lazy_property
     def _values(self) -> dict[Path, str]:
         """The row's values, by where they are in it."""
-        document, row = self.scope
+        document, row = self.scope.document, self.scope.row
         is_data = not isinstance(row, Node | TableRow) and (row is not None or document.holds_json)
         if self.finder.places or not is_data:
             return {(key,): text for key, text in self._neighbours.items()}
