@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -13,14 +13,31 @@ from thresher.source.suggestions import choices
 ReadFile = Callable[[str], str | None]
 
 _REFERENCE = re.compile(r"(?:\./)?(\w+(?:[./]\w+)*?)(?:\.py)?:(\w+)")
+_ROOT = "/./"  # in a reference, it ends the folder from which modules are imported
 
 
 def split_reference(reference: str) -> tuple[str, str]:
     """Split `module:function` into its two names. Raises ValueError."""
-    found = _REFERENCE.fullmatch(reference.strip())
+    found = _REFERENCE.fullmatch(reference.strip().rpartition(_ROOT)[2])
     if found is None:
         raise ValueError("expected module:function, such as shop_parser:parse.")
     return found[1].replace("/", "."), found[2]
+
+
+def in_folder(reference: str, folder: str) -> str:
+    """Return the reference for a source whose base, in this folder, has written it."""
+    return f"{folder}{_ROOT}{reference.strip()}" if folder else reference
+
+
+def modules_for(reference: str, files: Mapping[str, str]) -> dict[str, str]:
+    """Return those of a source's files that a reference may import, by their path from its root."""
+    root = _root(reference)
+    return {name.removeprefix(root): code for name, code in files.items() if name.startswith(root)}
+
+
+def _root(reference: str) -> str:
+    folder = reference.strip().rpartition(_ROOT)[0]
+    return folder and f"{folder}/"
 
 
 def files_of(module: str) -> tuple[str, str]:
@@ -53,15 +70,16 @@ def folder_reader(folder: Path) -> ReadFile:
 def collect_files(reference: str, read: ReadFile) -> dict[str, str]:
     """Return a parser's code and imports by file name. A ValueError says what is wrong."""
     module, function = split_reference(reference)
+    root = _root(reference)
     files: dict[str, str] = {}
-    tree = _add(module, read, files)
+    tree = _add(module, lambda name: read(root + name), files)
     if tree is None:
         raise ValueError(f"there is no {files_of(module)[0]} beside the source. Create it.")
     names = sorted(set(_defined(tree)))
     if function not in names and "*" not in names:
         hint = choices(function, names) if names else f"Add: def {function}(page): …"
         raise ValueError(f'{files_of(module)[0]} has no function "{function}". {hint}')
-    return files
+    return {root + name: code for name, code in files.items()}
 
 
 def _add(module: str, read: ReadFile, files: dict[str, str]) -> ast.Module | None:
