@@ -1,0 +1,145 @@
+"""Keep a session's login in step with the run's other workers, so that only one signs in."""
+
+import asyncio
+import math
+import time
+from functools import partial
+
+import msgspec
+from sqlalchemy import Connection
+from yarl import URL
+
+from thresher.crawl.jobs.navigation import Navigator
+from thresher.crawl.login.form import send_form
+from thresher.crawl.login.grant import Grant, LoginRefused
+from thresher.crawl.login.oauth2 import ask_for_token
+from thresher.crawl.login.signs import LapseDetector
+from thresher.fetch import failures
+from thresher.fetch.client import OnSent
+from thresher.fetch.cookies import Cookies
+from thresher.fetch.source_levels import SourceLevels
+from thresher.model.capture import Response
+from thresher.model.reasons import LOGIN_FAILED
+from thresher.model.run import Run
+from thresher.source.source import Source
+from thresher.store.database import Database
+from thresher.store.queue import sessions
+
+_POLL_SECONDS = 0.1
+
+
+class Authenticator:
+    """The login state of a session, which it keeps in step with the run's other workers."""
+
+    def __init__(
+        self, source: Source, run: Run, database: Database, levels: SourceLevels, cookies: Cookies
+    ):
+        self._source, self._run, self._database = source, run, database
+        self._senders, self._builder = levels.plain_senders, levels.http.builder
+        self._cookies = cookies
+        self._login, self._oauth2 = source.spec.login, source.spec.oauth2
+        self.generation = 0  # of the login in use. Each new one has the next number
+        self._is_stale = True
+        self._has_worked = self._was_tried = False
+        self._lapses = LapseDetector(self._login, source) if self._login else None
+        self._expires_at = math.inf
+        self._lock = asyncio.Lock()
+
+    def is_needed(self, url: str) -> bool:
+        """Return True if `sign_in` must be called before a request for this URL."""
+        # However short its life, a token gets the chance to be used.
+        is_due = self._is_stale or (self._was_tried and time.time() >= self._expires_at)
+        return is_due and self._source.scope.owns(url)
+
+    def is_asked_for(self, response: Response) -> bool:
+        """Return True if a response asks for a login in place of the page.
+
+        A response that does not is noted as proof that the login works.
+        """
+        if not self._source.scope.owns(response.url):
+            return False
+        self._was_tried = True
+        if response.status == 401 or (self._lapses and self._lapses.shows_lapse(response)):
+            return True
+        self._has_worked |= response.status < 400
+        return False
+
+    def does_not_reach(self, url: str) -> bool:
+        """Return True for another host's URL that gets none of the login's cookies."""
+        if not self._login or self._source.scope.owns(url):
+            return False
+        own = self._cookies.for_url(URL(self._login.url.strip()))
+        return bool(own) and set(own).isdisjoint(self._cookies.for_url(URL(url)))
+
+    def renew_after_refusal(self, generation: int) -> bool:
+        """Ask for a new login. Return False if that would do no better.
+
+        `generation` is the login that was refused. One that has opened no page yet is not renewed.
+        """
+        if generation == self.generation and self._has_worked:
+            self._is_stale = True
+        return generation < self.generation or self._is_stale
+
+    async def sign_in(self, url: str, interval: float, on_sent: OnSent) -> None:
+        """Sign in, or wait for another worker that is doing so and adopt its login.
+
+        Raises LoginRefused, or FetchError for a failure that is worth a retry.
+        """
+        seconds = 4 * (self._source.spec.fetch.timeout + interval)
+        async with self._lock:
+            while self.is_needed(url):
+                claim = partial(
+                    sessions.claim_login, run=self._run, stale=self.generation, seconds=seconds
+                )
+                found = await self._database.transact(claim)
+                if found.failure:
+                    raise LoginRefused(found.failure)
+                if found.is_claimed:
+                    await self._sign_in(
+                        Navigator(self._senders, interval, on_sent, self._source.scope.owns),
+                        found.generation + 1,
+                    )
+                elif found.generation > self.generation:
+                    saved = partial(sessions.cookies_since, run_id=self._run.id, since=0)
+                    self._cookies.take_unsaved()  # they are of the login that has gone
+                    self._cookies.adopt(sealed := await self._database.transact(saved))
+                    if all(map(self._cookies.can_decrypt, [*sealed.values(), found.token])):
+                        self._adopt(found.generation, found.token)
+                        self._has_worked = True  # another worker's login may be old enough to lapse
+                    else:  # it was made on a machine with another key, so this one signs in too
+                        self.generation = found.generation
+                else:
+                    await asyncio.sleep(_POLL_SECONDS)
+
+    async def _sign_in(self, navigator: Navigator, generation: int) -> None:
+        token = None
+        try:
+            if self._login:
+                await send_form(navigator, self._login, self._source, self._cookies)
+            elif self._oauth2:
+                self._builder.use_token(None)
+                grant = await ask_for_token(navigator, self._oauth2, self._source.secrets)
+                token = self._cookies.encrypt(msgspec.json.encode(grant))
+        except (LoginRefused, failures.FetchError) as error:
+            may_pass = isinstance(error, failures.FetchError) and error.may_pass
+            failure = None if may_pass else f"{LOGIN_FAILED}: {error}"
+            await self._database.transact(
+                partial(sessions.release_login, run=self._run, failure=failure)
+            )
+            raise (LoginRefused(failure) if failure else error) from None
+        cookies = self._cookies.take_unsaved()
+
+        def save(conn: Connection) -> None:
+            at = sessions.release_login(conn, self._run, generation=generation, token=token)
+            sessions.save_cookies(conn, self._run.id, cookies, at)
+
+        await self._database.transact(save)
+        self._adopt(generation, token)
+
+    def _adopt(self, generation: int, sealed: bytes | None) -> None:
+        self.generation, self._is_stale, self._has_worked = generation, False, False
+        self._was_tried = False
+        if sealed:
+            grant = msgspec.json.decode(self._cookies.decrypt(sealed), type=Grant)
+            self._expires_at = grant.expires_at or math.inf
+            self._builder.use_token(grant.token)

@@ -1,0 +1,66 @@
+"""Tell from a response whether the login has lapsed."""
+
+import re
+
+from thresher.extract import forms
+from thresher.extract.document import BadPage, Document
+from thresher.model import urls
+from thresher.model.capture import GONE, REDIRECTS, Response
+from thresher.source.login import Login
+from thresher.source.source import Source
+
+_SIGN_OUT = re.compile(
+    r"(?<![a-z])((log|sign)[-_]?(out|off)|abmelden|deconnexion|uitloggen|cerrar.sesion)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+class LapseDetector:
+    """Knows the login's page, and what the site's pages show to someone who is signed in."""
+
+    def __init__(self, login: Login, source: Source) -> None:
+        self._login, self._source = login, source
+        self._addresses = {address_of(urls.absolute(login.url) or "")}
+        self._pages_show_success = False
+
+    def shows_lapse(self, response: Response) -> bool:
+        """Return True if a response leads to the login, shows its form, or is a guest's page."""
+        if response.status in REDIRECTS:
+            target = urls.resolver(response.url)(response.header("location") or "") or ""
+            return address_of(target) in self._addresses
+        login, document = self._login, Document(response, source=self._source)
+        if login.success and shows(document, login.success):
+            self._pages_show_success = True
+            return False
+        can_sign_out = not login.success and any(map(_SIGN_OUT.search, _targets(document)))
+        self._pages_show_success |= can_sign_out
+        has_form = forms.has_form(document, login.form, login.fill)
+        return has_form or (not can_sign_out and self._is_for_guests(document))
+
+    def _is_for_guests(self, document: Document) -> bool:
+        """Return True if a page links to the login, where others show that we are signed in."""
+        # A page that is gone is often a static one. The review asks for it again.
+        if not self._pages_show_success or document.response.status in GONE:
+            return False
+        links = filter(None, map(document.resolve, _targets(document, "a[href]")))
+        return not self._addresses.isdisjoint(map(address_of, links))
+
+
+def shows(document: Document, selector: str) -> bool:
+    """Return True if a page that was served with success has such an element."""
+    try:
+        markup = document.markup if document.response.status < 300 else None
+    except BadPage:
+        return False
+    return bool(markup and markup.select(markup.root, selector))
+
+
+def address_of(url: str) -> str:
+    """Return a URL without what differs between two visits to a login page."""
+    return urls.without_fragment(url).partition("?")[0].rstrip("/")
+
+
+def _targets(document: Document, ways: str = "a[href], form[action]") -> list[str]:
+    """Return where a page's links and forms lead, as it writes that."""
+    found = document.markup.root.select(ways) if document.format == "html" else ()
+    return [way.attr("href") or way.attr("action") or "" for way in found]
