@@ -17,7 +17,7 @@ from thresher.model import limits
 from thresher.model.errors import error_chain
 from thresher.model.extraction import Link
 from thresher.model.ids import digest
-from thresher.source.parser_code import files_of, split_reference
+from thresher.source.parser_code import files_of, modules_for, split_reference
 
 
 class Selection:
@@ -88,7 +88,7 @@ class Parser:
 
     def __init__(self, reference: str, files: Mapping[str, str]) -> None:
         self._module, self._function = split_reference(reference)
-        self._files = files
+        self._files = files = modules_for(reference, files)
         # Under a name of their own, two sources' `parser.py` never meet.
         self._prefix = f"thresher_parser_{digest(*files, *files.values()).hex()}"
         self._builtins = vars(builtins) | {"__import__": self._import}

@@ -3,6 +3,7 @@
 SOURCE_BYTES = 1_000_000
 SOURCE_NODES = 100_000  # with aliases expanded
 SOURCE_NESTING = 50
+SOURCE_BASES = 10  # in one chain of `extends`
 
 INPUT_BYTES = 50_000_000
 STARTS = 1_000_000

@@ -68,6 +68,7 @@ class Source:
     unset: tuple[Problem, ...] = field(repr=False)
     warnings: tuple[Problem, ...] = field(repr=False)
     certificates: Certificates = field(default_factory=Certificates, repr=False)
+    bases: Mapping[str, str] = field(default_factory=dict, repr=False)  # path from here -> YAML
 
     def require_secrets(self) -> None:
         """Raise SourceError if a variable or certificate that requests need is missing."""
@@ -84,9 +85,9 @@ class Source:
 
     @property
     def files(self) -> dict[str, str]:
-        """The text of each parser and input, by its file's name."""
+        """The text of each parser, input and base, by its file's name."""
         code = {name: text for files in self.parsers.values() for name, text in files.items()}
-        return code | dict(self.input_files)
+        return {**code, **self.input_files, **self.bases}
 
     @property
     def stored_copy(self) -> tuple[str, dict[str, str]]:
@@ -104,7 +105,8 @@ class Source:
         # Without defaults, so that a key which a later release adds changes no revision.
         settings = self.spec.model_dump_json(exclude=private, exclude_defaults=True)
         versions = self.extractor_versions.values()
-        return digest(self.name, self.text, settings, *versions, *self.input_files.values())
+        files = (*self.input_files.values(), *self.bases.values())
+        return digest(self.name, self.text, settings, *versions, *files)
 
     @cached_property
     def extractor_versions(self) -> dict[str, bytes]:

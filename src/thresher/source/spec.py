@@ -124,6 +124,8 @@ _Start = Annotated[Start, shorthand("url", Start)]
 class Spec(Section):
     """A thresher source: what to fetch, and the table to make of it."""
 
+    extends: str | None = None
+    """A file whose mappings this one's are merged into. Its `name` is not inherited."""
     name: Name | None = None
     """The source's name. Default: the file's name without its extension."""
     start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start)] = ()
