@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from thresher.crawl import paging
+from thresher.crawl.interactions import as_later_page, with_steps, without_steps
 from thresher.model import limits, urls
 from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context, Variables
 from thresher.model.extraction import Link, Reading
@@ -76,7 +77,7 @@ class Planner:
     def job_for(self, page: KnownPage, kind: JobKind | None = None) -> NewJob | Skip:
         """Return a job for a stored page that no link of this run has led to."""
         # Its place in its list is not known, so it must not be held to the list's total.
-        meta = JobMeta(start=page.request in self._start_requests, turned=1)
+        meta = JobMeta(start=without_steps(page.request) in self._start_requests, turned=1)
         job = self._job(page.request, page.page_kind, page.context, meta, depth=page.depth)
         job = replace(job, page=page.id, kind=kind or job.kind)
         return self._refuse_url(page.request.url) or job
@@ -125,7 +126,7 @@ class Planner:
         request, meta = following
         if meta.turned >= self._spec.limits.hops:
             return Skip(digest(request.url), request.url, PAST_HOPS)
-        new = self._job(request, job.page_kind, job.context, meta, job, job.depth)
+        new = self._job(as_later_page(request), job.page_kind, job.context, meta, job, job.depth)
         return self._refuse_url(request.url) or new
 
     def page_of_list(self, job: Job, request: Request) -> NewJob:
@@ -138,7 +139,7 @@ class Planner:
             past_end=was.past_end,
             seen=was.seen,
         )
-        return self._job(request, job.page_kind, job.context, meta, job, job.depth)
+        return self._job(as_later_page(request), job.page_kind, job.context, meta, job, job.depth)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
         """Return the job for a redirect's target, which keeps the first job's context."""
@@ -146,6 +147,10 @@ class Planner:
         if refused := self._refuse_url(url):
             return refused
         request = job.request.redirected(url, reading.status if reading.status >= 300 else 303)
+        kind = job.page_kind
+        if not job.context and self.kind_for(job.request.url) == kind:
+            kind = self.kind_for(url) or kind
+        request = with_steps(request, kind, self._spec.pages.get(kind), job.context)
         page = request.identity(self._spec.drop_params)
         via = (*job.meta.via, job.request.identity(self._spec.drop_params))
         if len(via) > limits.REDIRECTS:
@@ -154,9 +159,6 @@ class Planner:
             page = digest(page, job.page)
         elif page in via:  # as when a site sets a cookie and sends the visitor back
             page = digest(page, str(via.count(page)))
-        kind = job.page_kind
-        if not job.context and self.kind_for(job.request.url) == kind:
-            kind = self.kind_for(url) or kind
         rules = self._spec.pages[kind].paginate if kind in self._spec.pages else None
         loses_number = (
             rules
@@ -291,6 +293,7 @@ class Planner:
         parent: Job | None = None,
         depth: int = 0,
     ) -> NewJob:
+        request = with_steps(request, kind, self._spec.pages.get(kind), context)
         is_download = kind == FILE and self._job_kind == "crawl"
         return NewJob(
             page=request.identity(self._spec.drop_params),

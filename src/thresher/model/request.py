@@ -13,6 +13,14 @@ from thresher.model.ids import digest
 Pairs = tuple[tuple[str, str], ...]
 
 
+class Interaction(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Which steps a browser takes on a page. With other steps or values, it is another page."""
+
+    kind: str  # of page, whose steps they are
+    values: Pairs = ()  # for their placeholders
+    is_later_page: bool = False  # of a list, to which the steps on its first page have led
+
+
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     """What to ask a site for. It is safe to store, as `${NAME}` is expanded only on sending."""
 
@@ -23,11 +31,13 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     json: str | None = None
     from_form: str | None = None  # the form at `url` to fill in with `form`
     charset: str = "utf-8"  # of `form`, as a Python codec
+    steps: Interaction | None = None
 
     @property
     def is_plain(self) -> bool:
-        """True for a GET with no headers or body, which its URL describes in full."""
-        return self.method == "GET" and not self.headers and (self.form, self.json) == (None, None)
+        """True for a GET with no headers, body or steps, which its URL describes in full."""
+        is_bare = self.method == "GET" and not (self.headers or self.steps)
+        return is_bare and (self.form, self.json) == (None, None)
 
     def identity(self, drop_params: Collection[str] = ()) -> bytes:
         """Return the id of its page, which is the same for every spelling of the request."""
@@ -35,7 +45,8 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.is_plain:
             return digest(url)
         form = sorted(self.form or (), key=lambda pair: pair[0])
-        sent = [form, self.json, self.headers, *filter(None, [self.from_form])]
+        sent: list[Any] = [form, self.json, self.headers, *filter(None, [self.from_form])]
+        sent += [(self.steps.kind, self.steps.values)] if self.steps else []
         return digest(url, self.method, msgspec.json.encode(sent))
 
     def parameter(self, name: str) -> str | None:
@@ -74,5 +85,5 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.from_form and status == 301:
             return msgspec.structs.replace(self, url=url, headers=headers)
         if status == 303 or (status in (301, 302) and self.method == "POST"):
-            return Request(url, headers=headers)
+            return Request(url, headers=headers, steps=self.steps)
         return msgspec.structs.replace(self, url=url, headers=headers)

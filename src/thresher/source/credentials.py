@@ -10,7 +10,9 @@ One in a header, a cookie, a login or a URL's user is replaced by REDACTED in th
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import chain
+from operator import getitem
 from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
@@ -160,6 +162,7 @@ def credential_spans(data: Any, at: Location, value: str) -> list[Span]:
     else:
         is_named = section in (("headers",), ("oauth2",)) and names.hints_at_credential(name)
         is_password = section == ("fill",) and name in _password_fields(data)
+        is_password |= is_step_value(at) and _is_typed_password(data, at)
         spans = [(0, len(value))] if is_named or is_password or section == ("cookies",) else []
     return [(start, end) for start, end in spans if start < end and "${" not in value[start:end]]
 
@@ -181,6 +184,27 @@ def _password_fields(data: Any) -> list[str]:
     """
     fill = data["login"].get("fill") if isinstance(data.get("login"), dict) else None
     fields = {str(k): str(v) for k, v in fill.items()} if isinstance(fill, dict) else {}
+    return _passwords_among(fields)
+
+
+def is_step_value(at: Location) -> bool:
+    """Return True for the `value` of a step, in `login` or in a kind of page."""
+    keys = [step for step in at if isinstance(step, str)]
+    return keys[-2:] == ["steps", "value"] and (keys[0], len(keys)) in (("login", 3), ("pages", 4))
+
+
+def _is_typed_password(data: Any, at: Location) -> bool:
+    """Return True if the step at this place seems to fill in a password."""
+    box = str(reduce(getitem, at[:-1], data).get("fill", ""))
+    if at[0] != "login":
+        return any(map(names.is_password_name, re.findall(r"[^\W\d_]+", box)))
+    steps = data["login"]["steps"]
+    filling = [step for step in steps if isinstance(step, dict) and "fill" in step]
+    boxes = {str(step["fill"]): str(step.get("value")) for step in filling}
+    return bool(box) and (box not in boxes or box in _passwords_among(boxes))
+
+
+def _passwords_among(fields: dict[str, str]) -> list[str]:
     others = [name for name in fields if not names.is_user_name(name)]
     named = [
         name for name in fields if names.is_password_name(name) or names.hints_at_credential(name)

@@ -28,6 +28,7 @@ _EXPECTED = {
 }
 _SELECTORS = {"css", "each", "follow", "first", "next"}
 _SELECTORS |= {"empty_if", "gone_if", "blocked_if", "error_if"}
+_OF_A_STEP = {"fill", "select", "check", "uncheck", "click", "hover", "wait_for", "frame"}
 # "#main .price" and "#main a" are selectors. "#the price" is a comment.
 _ID_SELECTOR = re.compile(
     r"(#[A-Za-z_]\S*(?: +(?:[.>+~\[]\S*|#\S+|(?:[abp]|h\d|div|img|li|span|t[dhr]|ul)\b\S*))*)"
@@ -39,7 +40,6 @@ _EXAMPLES = {
     "fields": "fields: {title: h1}",
     "url": "url: https://example.com/",
     "page": "page: product",
-    "fill": 'fill: {user: "${USER}", password: "${PASSWORD}"}',
     "field": "field: updated_at",
     "client_id": 'client_id: "${CLIENT_ID}"',
     "client_secret": 'client_secret: "${CLIENT_SECRET}"',
@@ -75,6 +75,8 @@ def values_lost_to_comments(file: YamlFile, data: Any) -> Iterator[Problem]:
 
 def _is_selector(at: Location) -> bool:
     keys = [step for step in at if isinstance(step, str)]
+    if keys[-2:-1] == ["steps"] and keys[-1] in _OF_A_STEP:
+        return True
     return len(keys) > 2 and keys[0] == "pages" and (keys[-2] == "fields" or keys[-1] in _SELECTORS)
 
 

@@ -22,6 +22,7 @@ from thresher.source.records import Fields, Record
 from thresher.source.requests import Start
 from thresher.source.schedule import Revisit, Scheduled
 from thresher.source.selectors import CssQuery, Regex
+from thresher.source.steps import Steps
 from thresher.source.values import (
     Deadline,
     HostPattern,
@@ -84,6 +85,8 @@ class PageKind(Section):
     """What shows that the site refused the request."""
     error_if: SignsOrOff = ()
     """What shows that a 200 is an error, which is then retried."""
+    steps: Steps = ()
+    """What a browser does on the page before it is read, such as {click: "#accept"}."""
     wait_for: CssQuery | None = None
     """A selector that a whole page has. Without it the page counts as not rendered."""
     scroll: Scrolling = None
@@ -101,8 +104,13 @@ class PageKind(Section):
 
     @property
     def needs_browser(self) -> bool:
-        """Whether only a browser can fetch it, for its `scroll`, `click` or `response`."""
-        return bool(self.scroll or self.click or self.responses)
+        """Whether only a browser can fetch it, for `steps`, `scroll`, `click` or `response`."""
+        return bool(self.steps or self.scroll or self.click or self.responses)
+
+    @property
+    def step_variables(self) -> set[str]:
+        """The inputs and variables that its steps enter."""
+        return {name for step in self.steps for name in step.placeholders}
 
     @property
     def field_groups(self) -> list[dict[str, Field]]:

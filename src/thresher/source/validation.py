@@ -63,7 +63,7 @@ def source_errors(source: Source) -> Iterator[Message]:
         at = ("pages", name)
         has_table = any(record.each and record.each.table for record in kind.record)
         if kind.needs_browser and set(spec.fetch.levels) <= set(BUILT_IN) - {"browser"}:
-            cause = "`scroll`, `click` and `response` need a browser"
+            cause = "`steps`, `scroll`, `click` and `response` need a browser"
             yield at, f"{cause}. Add it: fetch: {{levels: [http, browser]}}"
         for finder in kind.finders():
             if finder.column and not has_table:

@@ -17,6 +17,7 @@ from thresher.source.credentials import (
     REQUEST_KEYS,
     credential_spans,
     find_credentials,
+    is_step_value,
     replace_spans,
     session_tokens,
 )
@@ -86,6 +87,8 @@ class Variables:
         value = self.written.texts.get(at, value)
         if at[-2:-1] in (("headers",), ("cookies",), ("fill",), ("oauth2",)) and "json" not in at:
             value = as_text(value)  # a key may be all digits
+        if is_typed := is_step_value(at):
+            value = as_text(value)
         if at[:-1] == ("fetch", "tls") and isinstance(value := as_text(value), str):
             return self._expand_tls(value, at)
         if not isinstance(value, str) or not at:
@@ -95,7 +98,8 @@ class Variables:
             self.problems.append(self._file.problem(at, message))
             self.unknown.add(self._file.line_of(at))
         keys = [step for step in at if isinstance(step, str)]
-        if at[0] not in REQUEST_KEYS and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT_KEYS):
+        is_sent = is_typed or (at[0] == "fetch" and at[1:2] and at[1] in _SENT_KEYS)
+        if at[0] not in REQUEST_KEYS and not is_sent:
             return _USE.sub(lambda use: self._expand_now(use, at), value)
         kept = self._redact_literal(value, at)
         if kept != value:
@@ -157,6 +161,8 @@ class Variables:
             self.unset.append(self._file.problem(at, NOT_STORED))
         if at[0] == "start" and at[-2:-1] == ("headers",) and stored == REDACTED:
             return self._add_secret(f"THRESHER_HEADER_{len(self._redacted)}", value)
+        if is_step_value(at):
+            return self._add_secret(f"THRESHER_PASSWORD_{len(self._redacted)}", value)
         for name, token in session_tokens(at, value):  # which a page may repeat
             self._add_secret(variable := self.written.variable_for(name, token), token)
             self._sent |= {variable} & self.written.doubtful
