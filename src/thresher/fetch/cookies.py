@@ -161,8 +161,9 @@ def _eviction_order(cookie: Cookie) -> tuple[bool, bool, bool]:
 class Cookies(CookieJar):
     """A cookie jar that tracks its changes, so that a run's workers can share them."""
 
-    def __init__(self, key_file: Path, shared_secret: str | None = None) -> None:
+    def __init__(self, key_file: Path, shared_secret: str | None = None, session: int = 0) -> None:
         super().__init__()
+        self.session = session  # under which they are saved, as is the login that they hold
         self._key_file, self._shared_secret = key_file, shared_secret
         self._unsaved: dict[bytes, tuple[str, str]] = {}
         self._saved: dict[bytes, bytes] = {}

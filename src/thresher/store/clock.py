@@ -31,7 +31,7 @@ _WAITS = (
     *(schema.jobs.c.due_at, schema.pages.c.due_at, schema.logins.c.busy_until),
     *(schema.providers.c.throttled_until, schema.providers.c.off_until),
     *(timetables.c.retry_at, consumers.c.retry_at),
-    *(schema.runs.c.fresh_since, schema.cookies.c.set_at),
+    *(schema.runs.c.fresh_since, schema.cookies.c.set_at, schema.proxies.c.resting_until),
     *(account_tables.sessions.c.expires_at, account_tables.login_links.c.expires_at),
 )
 # What was last done at a time still to come is of unknown age, so it is done again.

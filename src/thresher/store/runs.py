@@ -258,7 +258,7 @@ def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = Fal
     amend(conn, run_id, summary, complete=complete)
     ended_at = func.coalesce(runs.c.ended_at, now(conn))
     _set(conn, run_id, ended_at=ended_at, jobs_to=conn.scalar(_NEWEST_JOB))
-    for table in (schema.cookies, schema.logins):
+    for table in (schema.cookies, schema.logins, schema.affinities):
         conn.execute(delete(table).where(table.c.run_id == run_id))
     queues = schema.queues
     conn.execute(update(queues).where(queues.c.run_id == run_id).values(ready_at=None))

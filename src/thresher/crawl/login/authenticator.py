@@ -36,7 +36,7 @@ class Authenticator:
     ):
         self._source, self._run, self._database = source, run, database
         self._senders, self._builder = levels.plain_senders, levels.http.builder
-        self._cookies = cookies
+        self._cookies, self._session = cookies, cookies.session
         self._login, self._oauth2 = source.spec.login, source.spec.oauth2
         self.generation = 0  # of the login in use. Each new one has the next number
         self._is_stale = True
@@ -89,7 +89,11 @@ class Authenticator:
         async with self._lock:
             while self.is_needed(url):
                 claim = partial(
-                    sessions.claim_login, run=self._run, stale=self.generation, seconds=seconds
+                    sessions.claim_login,
+                    run=self._run,
+                    session=self._session,
+                    stale=self.generation,
+                    seconds=seconds,
                 )
                 found = await self._database.transact(claim)
                 if found.failure:
@@ -100,7 +104,7 @@ class Authenticator:
                         found.generation + 1,
                     )
                 elif found.generation > self.generation:
-                    saved = partial(sessions.cookies_since, run_id=self._run.id, since=0)
+                    saved = partial(sessions.cookies_of, run_id=self._run.id, session=self._session)
                     self._cookies.take_unsaved()  # they are of the login that has gone
                     self._cookies.adopt(sealed := await self._database.transact(saved))
                     if all(map(self._cookies.can_decrypt, [*sealed.values(), found.token])):
@@ -121,17 +125,23 @@ class Authenticator:
                 grant = await ask_for_token(navigator, self._oauth2, self._source.secrets)
                 token = self._cookies.encrypt(msgspec.json.encode(grant))
         except (LoginRefused, failures.FetchError) as error:
-            may_pass = isinstance(error, failures.FetchError) and error.may_pass
+            # What fails through a proxy is not stored, since that proxy may be mended.
+            is_proxied = bool(self._source.spec.fetch.proxy)
+            may_pass = isinstance(error, failures.FetchError) and (error.may_pass or is_proxied)
             failure = None if may_pass else f"{LOGIN_FAILED}: {error}"
             await self._database.transact(
-                partial(sessions.release_login, run=self._run, failure=failure)
+                partial(
+                    sessions.release_login, run=self._run, session=self._session, failure=failure
+                )
             )
             raise (LoginRefused(failure) if failure else error) from None
         cookies = self._cookies.take_unsaved()
 
         def save(conn: Connection) -> None:
-            at = sessions.release_login(conn, self._run, generation=generation, token=token)
-            sessions.save_cookies(conn, self._run.id, cookies, at)
+            at = sessions.release_login(
+                conn, self._run, self._session, generation=generation, token=token
+            )
+            sessions.save_cookies(conn, self._run.id, self._session, cookies, at)
 
         await self._database.transact(save)
         self._adopt(generation, token)

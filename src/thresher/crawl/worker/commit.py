@@ -147,7 +147,7 @@ class Committer:
         # This machine's clock may be ahead of the database's, by which a file grows old.
         files = [file._replace(fetched_at=min(file.fetched_at, at)) for file in report.robots]
         host_state.save_robots(conn, files)
-        sessions.save_cookies(conn, run.id, report.cookies, at)
+        sessions.save_cookies(conn, run.id, 0, report.cookies, at)
         for note in report.notes:
             run_log.write(conn, run.id, note)
         for notice in report.notices:
@@ -228,7 +228,7 @@ class Committer:
         reply.robots = host_state.robots_of(conn, wanted, since)
         reply.levels = host_state.cached_levels(conn, run.source_id, wanted)
         reply.distrusted = trust.distrusted(conn, run.source_id, self._source.spec.version, wanted)
-        reply.cookies = sessions.cookies_since(conn, run.id, self._cookies_read_at)
+        reply.cookies = sessions.cookies_since(conn, run.id, self._cookies_read_at)[0]
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
 
 

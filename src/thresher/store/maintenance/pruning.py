@@ -211,7 +211,7 @@ def prune_hosts(pruner: Pruner, before: float, pruned_runs: Collection[int]) -> 
                 hosts.c.name.in_(some), *idle, hosts.c.name.not_in(queued)
             )
             gone = conn.scalars(unneeded.returning(hosts.c.name)).all()
-            for table in (schema.robots, schema.levels):
+            for table in (schema.robots, schema.levels, schema.proxies):
                 conn.execute(delete(table).where(table.c.host.in_(gone)))
         count += len(gone)
     return count

@@ -17,7 +17,7 @@ from thresher.store.schema.base import VERSION_TABLE as VERSION_TABLE
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISIONS = ("0013", "0014", "0015", "0016", "0017")
+REVISIONS = ("0013", "0014", "0015", "0016", "0017", "0018")
 UNRELEASED_REMEDY = "Run `thresher db migrate` with release 0.1, and then with this one."
 
 _version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))

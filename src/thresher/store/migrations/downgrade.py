@@ -24,6 +24,7 @@ _NO_LOSS = {
     "pages.sent",
     "published_pages.is_look",
     "trust",
+    *("affinities", "cookies.session", "logins.session", "proxies"),
     # The way down moves these into older tables.
     *("assignments", "leases", "nodes", "periodic_tasks", "tasks"),
 }

@@ -20,12 +20,14 @@ from thresher.store.schema.history_tables import (
     views,
 )
 from thresher.store.schema.host_tables import (
+    affinities,
     blocked_hosts,
     cookies,
     hosts,
     levels,
     logins,
     providers,
+    proxies,
     queues,
     robots,
     spending,

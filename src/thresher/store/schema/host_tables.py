@@ -88,22 +88,47 @@ trust = table(
 cookies = table(
     "cookies",
     required("run_id", BigInteger),
+    required("session", Integer),
     required("id", LargeBinary),
     required("sealed", LargeBinary),
     required("set_at", Double),
-    PrimaryKeyConstraint("run_id", "id"),
+    PrimaryKeyConstraint("run_id", "session", "id"),
 )
 
 logins = table(
     "logins",
     required("run_id", BigInteger),
+    required("session", Integer),
     required("generation", Integer, default=0),
     required("busy_until", Double, default=0),  # a worker is signing in
     Column("failure", Text),
     Column("token", LargeBinary),
-    PrimaryKeyConstraint("run_id"),
+    PrimaryKeyConstraint("run_id", "session"),
 )
 
+# Which session a host's pages go in, for a run with proxies.
+affinities = table(
+    "affinities",
+    required("run_id", BigInteger),
+    required("host", Text),
+    required("site", Text),  # the registered name, whose hosts may share cookies
+    required("state", Text),
+    PrimaryKeyConstraint("run_id", "site", "host"),
+)
+
+# The health of each of a source's proxies.
+proxies = table(
+    "proxies",
+    required("source_id", BigInteger),
+    required("proxy", Text),  # with no user or password
+    required("host", Text),  # that refuses it, or "" in the row about the proxy itself
+    required("requests", BigInteger),
+    required("failures", BigInteger),
+    required("strikes", Integer),  # rests in a row
+    required("resting_until", Double),
+    Column("reason", Text),
+    PrimaryKeyConstraint("source_id", "proxy", "host"),
+)
 
 providers = table(
     "providers",
