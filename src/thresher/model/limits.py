@@ -15,6 +15,9 @@ URL_LENGTH = 8_000
 LINKS_PER_PAGE = 100_000
 ROWS_PER_PAGE = 1_000_000
 REGEX_SECONDS = 2.0
+ZIP_BYTES = 100_000_000  # unpacked
+ZIP_FILES = 10_000
+SCRIPT_VALUES = 10_000_000  # in the data of a script, with its references expanded
 
 REDIRECTS = 10
 ROBOTS_REDIRECTS = 5

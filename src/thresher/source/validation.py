@@ -12,6 +12,7 @@ import regex
 
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.source.fetching import Fetch
+from thresher.source.finders import Each
 from thresher.source.inputs import TEMPLATE, resolve_reference
 from thresher.source.levels import BUILT_IN, FREE
 from thresher.source.records import Share
@@ -61,7 +62,8 @@ def source_errors(source: Source) -> Iterator[Message]:
     spec = source.spec
     for name, kind in spec.pages.items():
         at = ("pages", name)
-        has_table = any(record.each and record.each.table for record in kind.record)
+        rows = [finder for finder in kind.finders() if isinstance(finder, Each)]
+        has_table = any(each.table or each.json_ or each.response for each in rows)
         if kind.needs_browser and set(spec.fetch.levels) <= set(BUILT_IN) - {"browser"}:
             cause = "`steps`, `scroll`, `click` and `response` need a browser"
             yield at, f"{cause}. Add it: fetch: {{levels: [http, browser]}}"
