@@ -115,6 +115,8 @@ def _following(request: Request, paging: Paging, rules: Paginate, current: str) 
     if not rules.counts:
         if paging.next is None:
             return None
+        if isinstance(paging.next, Request):
+            return paging.next.after(request)
         if rules.param:
             return request.with_parameter(rules.param, paging.next)
         # A link is followed with a GET. An API's next URL is sent the same body again.

@@ -15,6 +15,7 @@ from thresher.model.ids import digest
 from thresher.model.job import INDEX_PRIORITY, REREADS, Job, JobKind, JobMeta, NewJob, Skip
 from thresher.model.request import Request
 from thresher.model.run import Run
+from thresher.source.link_variables import EVERY
 from thresher.source.source import Source
 from thresher.store.database import batches
 from thresher.store.pages import recrawl
@@ -28,6 +29,7 @@ TRAP = "a copy of a page, at a deeper path"
 OUT_OF_SCOPE = "out of scope"
 NO_KIND = "fits no kind of page"
 DENIED = "denied"
+NOT_TURNED = "it gave the same page again, and not the next. If that is the last, dismiss this"
 
 # Most links are on most pages. Forgetting them costs time, and nothing else.
 _LINKS_REMEMBERED = 200_000
@@ -56,7 +58,7 @@ class Planner:
         self._source, self._spec, self._run = source, source.spec, run
         self._job_kind: JobKind = "scrape" if run.options.kind == "replay" else "crawl"
         self._seen: dict[Link, int] = {}  # each with the least depth at which it was planned
-        self._needs_variables = source.kinds_that_need_input
+        self._needs_variables = source.variables_needed
         self._needs_entry = {
             name
             for name, kind in self._spec.pages.items()
@@ -243,7 +245,7 @@ class Planner:
         refused = self._refuse_url(url)
         if refused and not (is_needed and (context.join or refused.reason != DENIED)):
             return refused
-        request = link.request_to(refused.url if refused else url)
+        request = link.request_to(refused.url if refused else url).after(parent.request)
         kind = link.kind if link.kind in self._source.extractor_versions else self.kind_for(url)
         if kind is None:
             return Skip(link.request_to(url).identity(self._spec.drop_params), url, NO_KIND)
@@ -256,8 +258,10 @@ class Planner:
             reason = refused.reason if refused else f"within over {limits.SITEMAP_NESTING} indexes"
             return replace(job, kind="scrape", meta=JobMeta(refused=reason))
         if link.likeness and link.likeness == parent.meta.likeness:
+            if request.turn:
+                return replace(job, kind="scrape", meta=JobMeta(refused=NOT_TURNED))
             return Skip(job.page, url, TRAP)
-        if url.partition("?")[0] == self._login_page:
+        if url.partition("?")[0] == self._login_page and request.method == "GET":
             return Skip(job.page, url, "the login page")
         is_too_deep = self._spec.depth is not None and parent.depth >= self._spec.depth
         if is_too_deep and not (is_needed or is_entry):
@@ -277,8 +281,10 @@ class Planner:
 
         A page is read once for each context, so the job is told only what its kind can use.
         """
-        if context.variables and kind not in self._needs_variables:
-            context = replace(context, variables={})
+        needed = self._needs_variables.get(kind, ())
+        if context.variables and EVERY not in needed:
+            kept = {name: value for name, value in context.variables.items() if name in needed}
+            context = replace(context, variables=kept)
         if context.entry and kind not in self._needs_entry:
             context = replace(context, entry={})
         request = self._first_page(request, kind)

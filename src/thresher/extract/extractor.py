@@ -13,6 +13,7 @@ from thresher.extract.fields import FieldsReader, excerpt
 from thresher.extract.files import read_file
 from thresher.extract.finders import SearchScope
 from thresher.extract.fingerprint import Fingerprinter
+from thresher.extract.follow import FollowReader
 from thresher.extract.indexes.entries import read_index
 from thresher.extract.links import LinkExtractor, refresh_target
 from thresher.extract.pagination import PagingReader
@@ -106,12 +107,11 @@ class _PageKindReader:
         self._fields = FieldsReader(kind.fields, source)
         self._paginate = kind.paginate
         self._paging_reader = kind.paginate and PagingReader(kind.paginate, source)
-        self._has_follow = bool(kind.follow)
         self._links = LinkExtractor(source, name)
+        self._follows = self._links.follows
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
-        has_table = any(record.each and record.each.table for record in kind.record)
         reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
-        self._reads_binary = bool(kind.parser or has_table or reads_content)
+        self._reads_binary = bool(kind.parser or kind.has_table or reads_content)
 
     def read(self, document: Document) -> Extraction:
         join, is_binary = document.context.join, document.format == "binary"
@@ -122,7 +122,7 @@ class _PageKindReader:
         if not is_binary and (outcome := self._classifier.classify(document)):
             return outcome
         if not is_binary and self._classifier.is_empty(document):
-            links, *_ = self._links.extract(document, [])
+            links = tuple(self._links.extract(document, []).links)
             # An `empty_if` such as "there is no `data`" fits a refusal too.
             flaw = json_replies.throttling_message(document)
             return Extraction("empty", links=links, paging=self._paging(document, []), flaw=flaw)
@@ -161,14 +161,15 @@ class _PageKindReader:
                     record.read(scope, number, output)
         for number, row in enumerate(parser_rows, 1):
             self._record_for(row).read(SearchScope(document), number, output, row)
-        links, flaw, undecoded = self._links.extract(document, parser_links)
+        found = self._links.extract(document, parser_links)
+        links = found.links
         has_rows = output.joins or any(part.row for part in output.parts)
         if not has_rows and (redirect := _refresh_redirect(document, has_content=bool(links))):
             return redirect
         if self._is_past_the_end(output):
             output = PageOutput()
         if not output.signatures:
-            self._check_no_rows(document, has_links=bool(links))
+            self._check_no_rows(document, has_links=bool(links or found.dead))
         listing = self._listed_table(has_parser_rows=bool(parser_rows))
         signatures = (
             output.signatures.get(listing, []) if listing else [link.identity for link in links]
@@ -177,24 +178,24 @@ class _PageKindReader:
         return Extraction(
             parts=tuple(output.parts),
             links=(*output.links, *links),
-            dead=(*undecoded, *output.dead),
-            partial=bool(undecoded),
+            dead=(*found.dead, *output.dead),
+            partial=bool(found.dead),
             joins=output.joins,
             paging=paging,
-            flaw=self._find_json_flaw(document, signatures, paging) or flaw,
+            flaw=self._find_json_flaw(document, signatures, paging) or found.flaw,
         )
 
     def _check_no_rows(self, document: Document, *, has_links: bool) -> None:
         """Raise BadPage if a page that gave no rows is broken, and not merely an empty list."""
         if self._records and (errors := self._fields.read(SearchScope(document))[1]):
             raise BadPage(errors[0].reason, errors[0].value)  # it lacks what it gives to joins
-        gave_nothing = self._records or (self._has_follow and not has_links)
+        gave_nothing = self._records or (self._follows and not has_links)
         if gave_nothing and (said := site_failure(document)):
             remedy = "To have it retried, set `error_if`. If it means no rows, set `empty_if`"
             raise BadPage(f"the page reports an error. {remedy}", said)
         if not has_links:
             # An API's error, sent as a 200, must not pass for a list with nothing in it.
-            reasons = [record.why_no_rows(document) for record in self._records]
+            reasons = [reader.why_no_rows(document) for reader in self._records or self._follows]
             if reasons and all(reasons):
                 raise BadPage(str(reasons[0]), document.text[:200])
 
@@ -203,7 +204,7 @@ class _PageKindReader:
         for record in self._records:
             if record.has_each or has_parser_rows:
                 return record.table
-        is_single_record = self._records and not (self._has_follow or self._parser)
+        is_single_record = self._records and not (self._follows or self._parser)
         return self._records[0].table if is_single_record else None
 
     def _is_past_the_end(self, output: PageOutput) -> bool:
@@ -221,16 +222,18 @@ class _PageKindReader:
         """Return a hint that a JSON reply lacks rows: an error, a lost cursor or a null row."""
         if not document.holds_json:
             return None
+        readers: list[RecordReader | FollowReader] = [*self._records, *self._follows]
         if not signatures:
-            return json_replies.failure_message(document) if self._records or paging else None
-        lists_rows = paging or any(record.lists_data for record in self._records)
+            is_a_list = self._records or paging or any(rule.lists_data for rule in self._follows)
+            return json_replies.failure_message(document) if is_a_list else None
+        lists_rows = paging or any(reader.lists_data for reader in readers)
         if lists_rows and (errors := json_replies.reported_error(document)):
             return errors
         path = self._paginate and self._paginate.json_
         may_go_on = paging and paging.next is None and paging.more is not False
         if path and may_go_on and (missing := json_replies.find_missing_cursor(path, document)):
             return missing
-        has_null_row = any(record.has_null_row(document) for record in self._records)
+        has_null_row = any(reader.has_null_row(document) for reader in readers)
         return json_replies.NULL_ROW if has_null_row else None
 
     def _paging(self, document: Document, signatures: list[str]) -> Paging | None:

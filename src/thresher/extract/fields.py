@@ -81,7 +81,7 @@ class _FieldReader:
         if parser_row is not None and (self.name in parser_row or not field.finds):
             value = parser_row.get(self.name)
             found = list(value) if isinstance(value, list | tuple) else [value]
-        elif field.json_ and not (field.places or field.regex):
+        elif (field.var or (field.json_ and not field.places)) and not field.regex:
             found = list(self._find(scope))
         else:
             return self._find(scope)

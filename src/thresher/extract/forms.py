@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import quote_plus
 
 from thresher.extract import markup
 from thresher.extract.document import BadPage, Document
 from thresher.extract.layout.tree import is_within
-from thresher.extract.markup import Element
+from thresher.extract.markup import Element, Node
 from thresher.model import charsets, urls
 from thresher.model.request import Pairs, Request
 
@@ -17,13 +18,16 @@ _PLACEHOLDER = re.compile(r"(\$\{[A-Za-z_]\w*\})", re.ASCII)
 _NEWLINE = re.compile(r"\r\n?|\n")
 
 
-def form_request(document: Document, selector: str, fill: Pairs) -> Request:
+def form_request(
+    document: Document, selector: str, fill: Pairs, row: Node | None = None
+) -> Request:
     """Return the request that submits the form at `selector`, with the values in `fill`.
 
-    Of several forms, the first with the most of those fields is sent.
+    Of several forms, the first with the most of those fields is sent. With `row`, the selector
+    is searched within that element.
     """
     names = {name for name, _ in fill}
-    found = list(_find_forms(document, selector))
+    found = list(_find_forms(document, selector, row))
     if not found:
         raise BadPage(f"the page has no form at `{selector}`")
     form, controls, chosen = max(found, key=lambda candidate: len(names & _names(candidate[1])))
@@ -68,17 +72,14 @@ def input_names(document: Document, selector: str) -> list[str]:
 
 
 def _find_forms(
-    document: Document, selector: str
+    document: Document, selector: str, row: Node | None = None
 ) -> Iterator[tuple[Element, list[Element], Element]]:
     """Yield each form, with its controls and the element by which the selector found it."""
     if document.format != "html":
         return
     page = document.markup
-    matches = page.select(page.root, selector)
-    owners = _form_owners(document) if matches else {}
-    controls: dict[Element, list[Element]] = {}
-    for control, owner in owners.items():
-        controls.setdefault(owner, []).append(control)
+    matches = page.select(page.root if row is None else row, selector)
+    owners, controls = _forms_and_controls(document) if matches else ({}, {})
     seen: set[Element] = set()
     for match in matches:
         around = owners.get(match) or match.closest("form")
@@ -86,6 +87,17 @@ def _find_forms(
             if form not in seen:
                 seen.add(form)
                 yield form, controls.get(form, []), match
+
+
+@lru_cache(maxsize=1)  # each row of a page may send a form
+def _forms_and_controls(
+    document: Document,
+) -> tuple[dict[Element, Element], dict[Element, list[Element]]]:
+    owners = _form_owners(document)
+    controls: dict[Element, list[Element]] = {}
+    for control, owner in owners.items():
+        controls.setdefault(owner, []).append(control)
+    return owners, controls
 
 
 def _form_owners(document: Document) -> dict[Element, Element]:
@@ -133,8 +145,13 @@ def _control_type(control: Element) -> str:
 
 
 def _submit_button(controls: list[Element], chosen: Element, fill: Pairs) -> Element | None:
-    """Return the button that `fill` or the selector names, or else the first."""
+    """Return the button that `fill` or the selector names, or else the first.
+
+    A postback presses none: the server would take the button for what happened.
+    """
     buttons = [control for control in controls if _control_type(control) in ("submit", "image")]
+    if dict(fill).get("__EVENTTARGET"):
+        buttons = [button for button in buttons if button.attr("name") in dict(fill)]
     return max(
         buttons,
         key=lambda button: (

@@ -10,9 +10,12 @@ from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader, excerpt
 from thresher.extract.finders import SearchScope
 from thresher.extract.numbers import read_json_number
+from thresher.extract.postbacks import PostbackFinder, find_pager
+from thresher.extract.requests import postback_request
 from thresher.model.extraction import Paging
 from thresher.model.ids import digest
 from thresher.model.jsontext import storable
+from thresher.model.request import Request
 from thresher.model.table import FieldType
 from thresher.source.discovery import Paginate, Total
 from thresher.source.fields import Field
@@ -37,6 +40,7 @@ class PagingReader:
     def __init__(self, rules: Paginate, source: Source) -> None:
         self._rules = rules
         self._next = rules.next and _optional_field("next", rules.next, "url", source)
+        self._postbacks = rules.next and PostbackFinder(rules.next)
         self._total = None
         if isinstance(rules.total, Total) and rules.total.finds:
             self._total = _optional_field("total", rules.total, "integer", source)
@@ -56,11 +60,21 @@ class PagingReader:
         return Paging(
             len(signatures),
             digest(*sorted(set(signatures))).hex(),
-            self._next(document) if self._next else _next_cursor(rules, document),
+            self._read_next(document),
             bool(more) and more not in ("false", "0") if rules.while_ else None,
             total,
             _stated_total(document),
         )
+
+    def _read_next(self, document: Document) -> str | int | Request | None:
+        if not (self._next and self._postbacks):
+            return _next_cursor(self._rules, document)
+        if postbacks := self._postbacks.find(SearchScope(document)):
+            pager = find_pager(postbacks)
+            chosen = pager.next if pager else postbacks[0]
+            return chosen and postback_request(document, chosen, turns_page=True)
+        url: str | None = self._next(document)
+        return url
 
     def _read_total(self, document: Document, *, has_rows: bool) -> int | None:
         rule = self._rules.total

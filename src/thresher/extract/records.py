@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import replace
-
 from thresher.extract import jsondata
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldError, FieldsReader, take_at_most
@@ -129,7 +127,7 @@ class RecordReader:
             output.add_downloads(self._fields.file_urls(row), scope.document)
         if self._join and link:
             half = HalfRow(self.table, self._key, row, self._join.required)
-            output.links.append(replace(link, context=Context(join=half).encode()))
+            output.links.append(link.with_half_row(half))
             output.links += [link] * self._joined_works_alone
             output.joins += 1
             signature = link.identity + jsontext.dumps([row.get(name) for name in self._key])

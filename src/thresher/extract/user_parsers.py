@@ -5,19 +5,27 @@ import sys
 import traceback
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from copy import deepcopy
 from datetime import datetime
 from importlib.util import resolve_name
 from types import ModuleType
 from typing import Any
 
+from pydantic import ValidationError
+
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import excerpt, take_at_most
 from thresher.extract.markup import Element, Node
-from thresher.model import limits
+from thresher.extract.requests import Budget, request_to
+from thresher.model import jsontext, limits
+from thresher.model.context import Context
 from thresher.model.errors import error_chain
 from thresher.model.extraction import Link
 from thresher.model.ids import digest
+from thresher.model.request import Request
+from thresher.source import templates
 from thresher.source.parser_code import files_of, modules_for, split_reference
+from thresher.source.requests import LinkRequest
 
 
 class Selection:
@@ -66,7 +74,9 @@ class Page(Selection):
         self.body: bytes = document.response.body
         self.headers = {name.lower(): value for name, value in document.response.headers}
         self.fetched_at: datetime = document.fetched_at
+        self.vars: dict[str, Any] = deepcopy(document.context.variables)
         self.links: list[Link] = []
+        self._budget = Budget()
 
     @property
     def text(self) -> str:
@@ -77,10 +87,41 @@ class Page(Selection):
         """Return the body as JSON."""
         return self._document.json
 
-    def follow(self, url: str, page: str | None = None) -> None:
-        """Ask for a link to be crawled, as the given kind of page or else the kind that matches."""
-        if resolved := self._document.resolve(url):
-            self.links.append(Link(resolved, page))
+    def follow(
+        self,
+        url: str,
+        page: str | None = None,
+        *,
+        method: str | None = None,
+        json: Any = None,
+        form: Mapping[str, Any] | None = None,
+        headers: Mapping[str, Any] | None = None,
+        vars: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Ask for a page, as the given kind or else the kind that matches.
+
+        The request's parts are as in `start`, and are sent as they are. `vars` go with it.
+        """
+        if not (resolved := self._document.resolve(url)):
+            return
+        target: str | Request = resolved
+        if method or headers or json is not None or form is not None:
+            written = {"method": method, "json": json, "form": form, "headers": headers or {}}
+            request = request_to(_checked_request(written), self._document, resolved)
+            target = request.url if request.is_plain else request
+        self.links += self._budget.spend([Link(target, page, Context(dict(vars or {})).encode())])
+
+
+def _checked_request(written: dict[str, Any]) -> LinkRequest:
+    """Check the parts of a parser's request, and keep any `${NAME}` in them from expanding."""
+    try:
+        return LinkRequest.model_validate(
+            templates.literal(jsontext.loads(jsontext.encode(written)))
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{step}: " for step in first["loc"][:2])
+        raise ValueError(where + first["msg"].removeprefix("Value error, ")) from None
 
 
 class Parser:

@@ -12,7 +12,7 @@ from multidict import CIMultiDict
 from thresher.model import compression, urls
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets, escape_for_json, escape_for_url
-from thresher.source.credential_names import is_archivable_request_header
+from thresher.source.credential_names import is_archivable_request_header, is_credential_header
 from thresher.source.source import Source
 
 _ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
@@ -99,13 +99,14 @@ class RequestBuilder:
                 written["Authorization"] = f"Bearer {self._token}"
             written.update(request.headers)
             expand, sent = self._secrets.expand, written.copy()
-            if self._secrets:
+            if self._secrets or request.headers:
                 sent = CIMultiDict([(name, expand(value)) for name, value in written.items()])
             if given := self._settings.cookies:  # the site's own value takes a given one's place
                 renewed = dict(cookies)
                 own = [(k, expand(v)) for k, v in given.items() if k not in renewed]
                 cookies = (*own, *cookies)
         else:
+            written.update([pair for pair in request.headers if not is_credential_header(*pair)])
             sent = written.copy()
             sent["User-Agent"] = self._user_agent
         if cookies:

@@ -61,7 +61,7 @@ class Context(msgspec.Struct, frozen=True, omit_defaults=True):
     def adds_values_to(self, parent: str) -> bool:
         """Return True if it holds values from the page before, whose own context is `parent`."""
         inherited = Context.decode(parent).variables
-        return self.join is not None or self.variables not in ({}, inherited)
+        return self.join is not None or not self.variables.items() <= inherited.items()
 
     def encode(self) -> str:
         """Return the text that is stored with a link or job. It is empty for no context."""

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from thresher.model import jsontext
+from thresher.model.context import Context, HalfRow
 from thresher.model.coverage import Cause
 from thresher.model.request import Request
 from thresher.model.suspects import Suspect
@@ -39,14 +40,21 @@ class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cac
     @property
     def identity(self) -> str:
         """Text that is the same for two links to one page, whatever session ids they have."""
-        url = without_session(self.url)
-        return url if isinstance(self.target, str) else jsontext.dumps(self.request_to(url))
+        if isinstance(self.target, str):
+            return without_session(self.target)
+        request = self.target.same_as or self.target
+        return jsontext.dumps(msgspec.structs.replace(request, url=without_session(request.url)))
 
     def request_to(self, url: str) -> Request:
         """Return its method, headers and body as a request for this spelling of its URL."""
         if isinstance(self.target, str):
             return Request(url)
         return msgspec.structs.replace(self.target, url=url)
+
+    def with_half_row(self, half: HalfRow) -> "Link":
+        """Return the link as a join, whose page is to complete this row."""
+        context = Context(Context.decode(self.context).variables, join=half)
+        return msgspec.structs.replace(self, context=context.encode())
 
     def without_anchor(self) -> "Link":
         """Return the link less its fragment, unless that may name another page, row or entry."""
@@ -62,7 +70,7 @@ class Paging(msgspec.Struct, frozen=True, array_like=True):
 
     rows: int
     fingerprint: str  # of its rows
-    next: str | int | None = None  # a cursor or a URL
+    next: str | int | Request | None = None  # a cursor, a URL or a postback
     more: bool | None = None
     total: int | None = None
     stated: int | None = None  # the total in a well-known header, which the source does not name

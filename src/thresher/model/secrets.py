@@ -10,6 +10,9 @@ from urllib.parse import quote, unquote_plus
 # In a URL's path the braces arrive percent-encoded.
 PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 
+_DOLLAR = "THRESHER_DOLLAR"  # expands to "$" everywhere, so that text which looks like one is not
+_MAY_START_ONE = re.compile(r"\$(?=[{%]|\Z)")
+
 MASKED = "Thresher-Masked"  # a header: the ordinary variables that may stand in a capture's text
 # Starts the name of a variable for a parameter that a source writes out.
 REDACTED_PREFIX = "REDACTED_"
@@ -42,6 +45,11 @@ def escape_for_url(value: str) -> str:
 def escape_for_json(value: str) -> str:
     """Escape a variable's value for use within a JSON string."""
     return json.dumps(value)[1:-1]
+
+
+def as_literal(text: str) -> str:
+    """Escape scraped text for a request, so that a `${NAME}` in it is sent as it is."""
+    return _MAY_START_ONE.sub(f"${{{_DOLLAR}}}", text)
 
 
 def placeholder_in(text: str, names: Collection[str]) -> str | None:
@@ -108,9 +116,9 @@ class Secrets:
         """
         if "$" not in text:
             return text
+        values = self._values | {_DOLLAR: "$"}
         return PLACEHOLDER.sub(
-            lambda found: escape(self._values[found[1]]) if found[1] in self._values else found[0],
-            text,
+            lambda found: escape(values[found[1]]) if found[1] in values else found[0], text
         )
 
     def mask(self, text: str) -> str:

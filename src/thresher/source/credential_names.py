@@ -135,6 +135,11 @@ def hints_at_credential(name: str) -> bool:
     return bool(_HINT.search(name))
 
 
+def is_credential_header(name: str, value: str) -> bool:
+    """Return True if a request's own header may hold a credential, by its name or a variable."""
+    return hints_at_credential(name) or "${" in value
+
+
 def is_session_cookie(name: str) -> bool:
     """Return True if a cookie's token is to be masked in pages. No cookie is ever stored."""
     return bool(_SESSION_COOKIE.search(name))

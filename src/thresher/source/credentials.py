@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain
+from itertools import chain, pairwise
 from operator import getitem
 from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
@@ -74,17 +74,27 @@ class WrittenCredentials:
         return _COMMENT.sub(lambda comment: _redact_comment(comment[0]), text)
 
 
+def as_in_start(at: Location) -> Location:
+    """Return a place in a link's `request` as the same place in `start`, and any other as it is."""
+    keys = [(index, step) for index, step in enumerate(at) if isinstance(step, str)]
+    for (_, before), (index, key) in pairwise(keys[2:] if at[0] == "pages" else ()):
+        if key == "request" and before in ("follow", "join"):
+            return ("start", *at[index + 1 :])
+    return at
+
+
 def find_credentials(data: object) -> WrittenCredentials:
     """Return the credentials in the URLs, `query`, `form` and `json` of a source's data."""
     if not isinstance(data, dict):
         return WrittenCredentials()
     texts = {
         at: text
-        for key in (*REQUEST_KEYS, "fetch")
+        for key in (*REQUEST_KEYS, "fetch", "pages")
         for at, value in scalars(data.get(key), (key,))
+        if as_in_start(at)[0] != "pages"
         if isinstance(text := value if "json" in at else as_text(value), str)
     }
-    parameters = {at: list(_parameters(at, text)) for at, text in texts.items()}
+    parameters = {at: list(_parameters(as_in_start(at), text)) for at, text in texts.items()}
     values: dict[str, set[str]] = {}
     for parameter in chain.from_iterable(parameters.values()):
         values.setdefault(parameter.name, set()).add(parameter.value)

@@ -19,10 +19,11 @@ Method = Annotated[
 ]
 
 
-class Start(Section):
-    """A first request."""
+class LinkRequest(Section):
+    """A request that a page makes. Its texts may have {placeholders}."""
 
-    url: str
+    url: str | None = None
+    """The address, which may be relative. Default: the link that is found, or else this page."""
     page: str | None = None
     """The kind of page that the request gives. Default: the first kind whose `match` fits."""
     method: Method | None = None
@@ -35,7 +36,7 @@ class Start(Section):
     """A body, sent as JSON."""
     headers: dict[HeaderName, HeaderValue] = {}
     from_form: CssQuery | None = None
-    """A form on the page at `url`, to send as a browser would, with `form` filled in."""
+    """A form on the page at `url`, or else on this one, to send with `form` filled in."""
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
@@ -46,3 +47,9 @@ class Start(Section):
         if self.method == "GET" and (self.form is not None or self.json_ is not None):
             raise ValueError("a GET request has no body. Use `query`, or `method: POST`.")
         return self
+
+
+class Start(LinkRequest):
+    """A first request."""
+
+    url: str

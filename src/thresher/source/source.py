@@ -17,10 +17,10 @@ from thresher.model.ids import digest
 from thresher.model.request import Request
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.model.table import FILES, Column, Table
-from thresher.source import starts
+from thresher.source import link_variables, starts
 from thresher.source.credential_names import is_rotating_credential, is_usual_header
 from thresher.source.fields import Field
-from thresher.source.finders import FieldFinder
+from thresher.source.finders import Each, FieldFinder, Finder
 from thresher.source.inputs import Rows, expand_start
 from thresher.source.levels import PLAIN
 from thresher.source.records import Record
@@ -245,29 +245,33 @@ class Source:
     def columns_read(self, table: str) -> list[set[frozenset[str]]]:
         """Return the headers that each field reads, for each record of this `each.table`."""
 
-        def headers(field: Field) -> frozenset[str]:
+        def headers(field: Finder) -> frozenset[str]:
             return frozenset(finder.column for finder in field.with_fallbacks() if finder.column)
 
-        records = [record for record in self.records if record.each and record.each.table == table]
-        return [set(filter(None, map(headers, record.fields.values()))) for record in records]
+        follows = (follow for kind in self.spec.pages.values() for follow in kind.follow)
+        groups: list[tuple[Each | None, list[Finder]]]
+        groups = [(record.each, [*record.fields.values()]) for record in self.records]
+        groups += [(follow.each, [follow, *follow.vars.values()]) for follow in follows]
+        read = (finders for each, finders in groups if each and each.table == table)
+        return [set(filter(None, map(headers, finders))) for finders in read]
 
     @cached_property
     def input_keys(self) -> set[str]:
-        """The references to inputs that its fields read."""
-        return {f.input for kind in self.spec.pages.values() for f in kind.finders() if f.input}
+        """The references to inputs that its fields and links read."""
+        kinds = self.spec.pages.values()
+        names = {name for kind in kinds for name in link_variables.inherited_by(kind)}
+        return {name for name in names if link_variables.is_input(name, self)}
 
     @cached_property
-    def kinds_that_need_input(self) -> set[str]:
-        """The kinds that have an `input` field, or may lead to one that has."""
-        kinds = self.spec.pages
-        needing = {name for name, kind in kinds.items() if any(f.input for f in kind.finders())}
-        for _ in kinds if needing else ():
-            for name, kind in kinds.items():
-                links = (*kind.follow, *(record.join for record in kind.record))
-                onward = {link.page for link in links if link}
-                if kind.parser or None in onward or onward & needing:
-                    needing.add(name)
-        return needing
+    def variables_needed(self) -> dict[str, set[str]]:
+        """For each kind, the inputs and links' variables that it reads, or may pass on."""
+        return link_variables.needed_by_kind(self.spec.pages, self.input_keys)
+
+    @cached_property
+    def untracked_variables(self) -> set[str]:
+        """The links' variables with `track: false`, which do not make a request another page."""
+        rules = (rule for kind in self.spec.pages.values() for _, rule, _ in kind.link_rules())
+        return {name for rule in rules for name, field in rule.vars.items() if not field.track}
 
     @cached_property
     def entry_keys(self) -> set[str]:

@@ -1,6 +1,6 @@
 """The format of a source file. docs/reference/sources.md is its manual."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -11,12 +11,12 @@ from thresher.source.checks import Checks
 from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
 from thresher.source.fetching import Fetch
 from thresher.source.fields import Field
-from thresher.source.finders import Finder, Sign
+from thresher.source.finders import Each, Finder, Sign
 from thresher.source.levels import (
     Clicking,
     Scrolling,
 )
-from thresher.source.links import Follow
+from thresher.source.links import Follow, LinkRule
 from thresher.source.login import Login, OAuth2
 from thresher.source.records import Fields, Record
 from thresher.source.requests import Start
@@ -35,6 +35,7 @@ from thresher.source.values import (
     one_or_many,
     shorthand,
 )
+from thresher.source.yamlfile import Location
 
 _Follow = Annotated[Follow, shorthand("css", Follow)]
 _Sign = Annotated[Sign, shorthand("css", Sign)]
@@ -117,12 +118,26 @@ class PageKind(Section):
         """The kind's own `fields`, then those of each of its records."""
         return [self.fields, *(record.fields for record in self.record)]
 
+    def link_rules(self) -> Iterator[tuple[Location, LinkRule, Collection[str]]]:
+        """Yield each `follow` and `join`, with its place and the fields of the row it is from."""
+        for number, follow in enumerate(self.follow):
+            yield ("follow", number), follow, ()
+        for number, record in enumerate(self.record):
+            if record.join:
+                yield ("record", number, "join"), record.join, record.fields
+
+    @property
+    def has_table(self) -> bool:
+        """Whether it reads the rows of a table, which may be in a file."""
+        return any(isinstance(finder, Each) and finder.table for finder in self.finders())
+
     def finders(self) -> Iterator[Finder]:
         """Yield every finder of its fields, rows, joins, links and paging, with fallbacks."""
         rules = [field for group in self.field_groups for field in group.values()]
-        rows = [item for record in self.record for item in (record.each, record.join) if item]
+        rows = [record.each for record in self.record if record.each]
+        links = [finder for _, rule, _ in self.link_rules() for finder in rule.finders()]
         paging = self.paginate.finders if self.paginate else ()
-        for finder in (*rules, *rows, *self.follow, *paging):
+        for finder in (*rules, *rows, *links, *paging):
             yield from finder.with_fallbacks()
 
 

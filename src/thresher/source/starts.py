@@ -10,7 +10,7 @@ from thresher.model import jsontext, limits, urls
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets
-from thresher.source.requests import Start
+from thresher.source.requests import LinkRequest, Start
 
 
 class StartRequest(NamedTuple):
@@ -36,15 +36,20 @@ def checked_url(text: str) -> str:
 
 def request_for(start: Start) -> Request:
     """Build the request for an entry of `start`, without its URL's user and password."""
-    url = urls.without_credentials(checked_url(start.url))
-    if query := "&".join(f"{_escaped(k)}={_escaped(v)}" for k, v in _pairs(start.query)):
+    return build(start, checked_url(start.url))
+
+
+def build(start: LinkRequest, url: str) -> Request:
+    """Build a request as it is written, to an absolute URL, without its user and password."""
+    url = urls.without_credentials(url)
+    if query := query_string(start.query):
         url += ("&" if "?" in url else "?") + query
     has_body = start.form is not None or start.json_ is not None or start.from_form
     return Request(
         url,
         start.method or ("POST" if has_body else "GET"),
         tuple(sorted(start.headers.items())),
-        None if start.form is None else _pairs(start.form),
+        None if start.form is None else pairs_of(start.form),
         None if start.json_ is None else jsontext.dumps(start.json_),
         start.from_form,
     )
@@ -60,7 +65,13 @@ def basic_authorization(url: str, secrets: Secrets) -> str | None:
     return f"Basic {b64encode(pair.encode()).decode()}"
 
 
-def _pairs(values: Mapping[str, tuple[str, ...]]) -> Pairs:
+def query_string(parameters: Mapping[str, tuple[str, ...]]) -> str:
+    """Encode parameters for a URL, but leave each `${NAME}` to be filled in on sending."""
+    return "&".join(f"{_escaped(name)}={_escaped(value)}" for name, value in pairs_of(parameters))
+
+
+def pairs_of(values: Mapping[str, tuple[str, ...]]) -> Pairs:
+    """Return a pair for each value of each name."""
     return tuple((name, value) for name, several in values.items() for value in several)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import regex
 
 from thresher.model.secrets import Secrets, escape_for_url
+from thresher.source import link_variables
 from thresher.source.fetching import Fetch
 from thresher.source.finders import Each
 from thresher.source.inputs import TEMPLATE, resolve_reference
@@ -39,13 +40,13 @@ def data_errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[M
             yield kind_at, 'a kind of page cannot start with "_". Rename it.'
         yield from _check_fields(kind_at, _mapping(kind.get("fields")), may_be_bare=False)
         for at, follow in _entries(kind, kind_at, "follow"):
-            yield from _check_known_kind((*at, "page"), _mapping(follow).get("page"), kinds)
+            yield from _check_known_kind((*at, "page"), _page_of(follow), kinds)
         for at, record in _entries(kind, kind_at, "record"):
             record = _mapping(record)
             bare = "parser" in kind or "each" in record
             yield from _check_fields(at, _mapping(record.get("fields")), may_be_bare=bare)
             yield from _check_join(at, record, kinds)
-            joined = _mapping(kinds.get(str(_mapping(record.get("join")).get("page"))))
+            joined = _mapping(kinds.get(str(_page_of(record.get("join")))))
             fields = _mapping(record.get("fields")) | _mapping(joined.get("fields"))
             record = record | {"fields": fields}
             yield from _check_key(at, record)
@@ -83,6 +84,7 @@ def source_errors(source: Source) -> Iterator[Message]:
             deque(source.requests_for(start), 0)
         except (ValueError, TimeoutError) as error:
             yield ("start", number), f"start: {error}"
+    yield from link_variables.errors(source)
     yield from _check_sharing(source)
     if spec.fetch.tls:
         yield from _check_tls(spec.fetch)
@@ -198,7 +200,7 @@ def data_warnings(data: dict[str, Any]) -> Iterator[Message]:
     for kind in data["pages"].values():
         leads += [record.get("join") for _, record in _entries(kind, (), "record")]
         leads += [follow for _, follow in _entries(kind, (), "follow")]
-    named = {_mapping(lead).get("page") for lead in leads}
+    named = {_page_of(lead) for lead in leads}
     has_parser = any(kind.get("parser") for kind in data["pages"].values())
     takes_all = None
     for name, kind in data["pages"].items():
@@ -255,7 +257,7 @@ def _check_known_kind(at: Location, kind: Any, kinds: dict[str, Any]) -> Iterato
 
 
 def _check_join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> Iterator[Message]:
-    name = _mapping(record.get("join")).get("page")
+    name = _page_of(record.get("join"))
     yield from _check_known_kind((*at, "join", "page"), name, kinds)
     if isinstance(name, str) and name in kinds:
         theirs = {field.lower() for field in _mapping(_mapping(kinds[name]).get("fields"))}
@@ -309,6 +311,11 @@ def _check_same_table(
             if name in theirs and _shape(field) != _shape(theirs[name]):
                 cause = f'another record gives "{name}" a different type in this table'
                 yield (*at, "fields", name), f"{cause}. {remedy}"
+
+
+def _page_of(lead: Any) -> Any:
+    """Return the kind of page that a start or a link names, which may be in its `request`."""
+    return _mapping(lead).get("page") or _mapping(_mapping(lead).get("request")).get("page")
 
 
 def _key_of(record: dict[str, Any]) -> list[Any]:

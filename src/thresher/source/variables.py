@@ -15,6 +15,7 @@ from thresher.source.credential_names import ends_like_credential, looks_generat
 from thresher.source.credentials import (
     REDACTED,
     REQUEST_KEYS,
+    as_in_start,
     credential_spans,
     find_credentials,
     is_step_value,
@@ -97,14 +98,14 @@ class Variables:
             message = f"a variable has no spaces or default. Write ${{{shell[1] or shell[2]}}}."
             self.problems.append(self._file.problem(at, message))
             self.unknown.add(self._file.line_of(at))
-        keys = [step for step in at if isinstance(step, str)]
+        keys = [step for step in as_in_start(at) if isinstance(step, str)]
         is_sent = is_typed or (at[0] == "fetch" and at[1:2] and at[1] in _SENT_KEYS)
-        if at[0] not in REQUEST_KEYS and not is_sent:
+        if keys[0] not in REQUEST_KEYS and not is_sent:
             return _USE.sub(lambda use: self._expand_now(use, at), value)
         kept = self._redact_literal(value, at)
         if kept != value:
             return kept
-        if at[0] in REQUEST_KEYS and keys[1:] in ([], ["url"]):
+        if keys[0] in REQUEST_KEYS and keys[1:] in ([], ["url"]):
             value = self._expand_host(value, at)
         return _USE.sub(lambda use: self._defer(use, at), value)
 
@@ -159,7 +160,7 @@ class Variables:
         stored = self._redacted[at] = replace_spans(value, dict.fromkeys(spans, REDACTED))
         if any(value[start:end] == REDACTED for start, end in spans):
             self.unset.append(self._file.problem(at, NOT_STORED))
-        if at[0] == "start" and at[-2:-1] == ("headers",) and stored == REDACTED:
+        if as_in_start(at)[0] == "start" and at[-2:-1] == ("headers",) and stored == REDACTED:
             return self._add_secret(f"THRESHER_HEADER_{len(self._redacted)}", value)
         if is_step_value(at):
             return self._add_secret(f"THRESHER_PASSWORD_{len(self._redacted)}", value)
@@ -225,6 +226,6 @@ def _stored_key(at: Location) -> str | None:
     """Return the key above a value, if what it holds ends in the database."""
     for before, step in pairwise(("", *at)):
         # A field or a kind may happen to be called `name` or `value`.
-        if step in _STORED_KEYS and before not in ("fields", "pages"):
+        if step in _STORED_KEYS and before not in ("fields", "vars", "pages"):
             return str(step)
     return None

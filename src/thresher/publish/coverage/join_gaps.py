@@ -15,7 +15,7 @@ from thresher.crawl.redirects import accepted_pages
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.extract.verdicts.notice_phrases import normalized_words
-from thresher.model import urls
+from thresher.model import jsontext, urls
 from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import Context, HalfRow
 from thresher.model.coverage import STRAY_JOINS, Cause, Gap
@@ -107,7 +107,7 @@ class _ListedRows:
 
     def __init__(self, links: Iterable[Link], table: str) -> None:
         rows = joined_links(links, table)
-        self.links = {(_Address.of(link.url), link.context) for link, _ in rows}
+        self.links = {(_Address.of(link.url), jsontext.dumps(half)) for link, half in rows}
         by_key = {key_in(half): _Address.of(link.url) for link, half in rows}
         pages = len(set(by_key.values()))
         self.share_pages = pages < _PAGES_A_ROW * len(by_key)
@@ -334,7 +334,8 @@ class JoinGaps:
     def _is_linked(self, visit: Visit, join: _RedirectedJoin) -> bool:
         """Return True if a link leads straight to a job, which a redirect may have made first."""
         rows = self._rows_of_listing(join.first.job.parent, join.half.table)
-        return not visit.job.meta.via or (_Address.of(visit.url), visit.job.context) in rows.links
+        half = jsontext.dumps(Context.decode(visit.job.context).join)
+        return not visit.job.meta.via or (_Address.of(visit.url), half) in rows.links
 
     def _target_name(self, join: _RedirectedJoin) -> _PageName:
         return _PageName.of(self._view.document(join.final.extraction_id), join.target)

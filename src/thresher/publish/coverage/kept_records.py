@@ -5,6 +5,7 @@ page, as when a listing is renamed, or entries shift from one sitemap to the nex
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from thresher.crawl.planner import PAST_HOPS
@@ -133,16 +134,48 @@ class KeptRecords:
             yield from (visit.as_gap(Cause.NEW_FAILURE) for visit in new)
 
     def _is_a_new_failure(self, visit: Visit, since: float) -> bool:
-        """Return True if a page that leads to others is new, and has never been read."""
+        """Return True if a new page that has never been read may hide the records of old ones."""
         view, kind = self._view, visit.job.page_kind
-        if visit.gap != Cause.FAILED or not (kind in view.source.leading_kinds or kind in INDEXES):
-            return False
+        is_leading = kind in view.source.leading_kinds or kind in INDEXES
+        if not (visit.gap == Cause.FAILED and is_leading):
+            return visit.gap in (Cause.FAILED, Cause.IN_PART) and self._may_be_an_old_page(visit)
         letter = view.letters.failure_of(visit)
         if letter and (letter.first_at <= since or letter.state == "dismissed"):
             return False
         # A later page of a list can hide only that list's rows, which its edges show.
         is_turned = view.paging_rules(kind) and self._lists.position(visit)
         return not (is_turned or view.published_at(visit.job.page))
+
+    def _may_be_an_old_page(self, visit: Visit) -> bool:
+        """Return True if a page may be new only because its request has a token that changes.
+
+        That shows in the page before it, all of whose links are then new.
+        """
+        view, job = self._view, visit.job
+        letter = view.letters.failure_of(visit)
+        if not (job.parent and self._unreached) or (letter and letter.state == "dismissed"):
+            return False
+        if job.page in self._kept_for:
+            return True
+        if view.published_at(job.page):
+            return False
+        parent = view.visit_by_id(job.parent)
+        if (before := view.first_published(parent.job)) is None:
+            return not job.request.is_plain
+        links = view.reading(before.id).links
+        had = {link.identity for link in links if link.kind in (None, job.page_kind)}
+        now = view.reading(parent.extraction_id).links if parent.extraction_id else ()
+        return bool(had) and had.isdisjoint(link.identity for link in now)
+
+    @cached_property
+    def _unreached(self) -> list[bytes]:
+        return self._losses.out_of_reach()
+
+    @cached_property
+    def _kept_for(self) -> set[bytes]:
+        """The new pages for whose sake the last publication kept what is out of reach."""
+        gaps = filter(None, map(self._view.in_doubt.get, self._unreached))
+        return {gap.page for gap in gaps if gap.cause == Cause.NEW_FAILURE}
 
 
 class PossibleMove(NamedTuple):

@@ -1,16 +1,17 @@
 """Search a page's new capture for the rows and links that the source no longer finds there."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.finders import SearchScope
 from thresher.extract.page_search import PageSearch, RowPattern, is_longer_key, is_still_shown
 from thresher.extract.tracing.tracer import RowLocator, build_tracers
 from thresher.model import jsontext
-from thresher.model.context import INDEXES
+from thresher.model.context import INDEXES, Context
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Link
 from thresher.model.ids import shown_key
@@ -59,17 +60,20 @@ def _find_in_capture(view: RunView, id: bytes, old_page: OldPage, links: list[Li
     if not (now and then) or now.format != then.format or now.format == "binary":
         return []
     yielded = set(map(view.item_of, view.reading(id).links))
-    lost = (link.url for link in links if view.item_of(link) not in yielded)
+    lost = [link for link in links if view.item_of(link) not in yielded]
     most = max(_BYTES_SEARCHED // max(len(now.response.body), 1), _FEWEST_SOUGHT)
     kind = view.source.spec.pages[old_page.kind]
-    finders_of_rows = [*kind.follow, *(record.each for record in kind.record if record.each)]
+    finders_of_rows = [*kind.follow, *(follow.each for follow in kind.follow if follow.each)]
+    finders_of_rows += [*(record.each for record in kind.record if record.each)]
     is_filtered = any(
         _FILTER.search(finder.css or finder.xpath or "") for finder in finders_of_rows
     )
     try:
         new, old = PageSearch(now), PageSearch(then)
-        finders = [(url, partial(PageSearch.places_of_link, url=url)) for url in lost]
-        rows = islice(_lost_rows(view, old_page, then, old, id), most)
+        found = (link.url for link in lost if isinstance(link.target, str))
+        finders = [(url, partial(PageSearch.places_of_link, url=url)) for url in found]
+        asked = _lost_requests(view, old_page, old, lost)
+        rows = islice(chain(_lost_rows(view, old_page, then, old, id), asked), most)
         finders += [(key, partial(PageSearch.places_of_row, sought=row)) for key, row in rows]
         return [
             name
@@ -94,6 +98,25 @@ def _displaced_keys(view: RunView, old: OldPage, now: Document) -> Iterator[str]
         if lost and (tracer := build_tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
             rivals = set(map(str, tracer.trace(SearchScope(now)).other_values))
             yield from (shown for shown in lost if shown in rivals)
+
+
+def _lost_requests(
+    view: RunView, old: OldPage, before: PageSearch, lost: list[Link]
+) -> Iterator[tuple[str, RowPattern]]:
+    """Yield the name of each lost request that a row's `vars` made, with those to search for."""
+    follows = view.source.spec.pages[old.kind].follow
+    kinds = {
+        follow.page
+        for follow in follows
+        if follow.request and follow.each and "[?" not in (follow.each.json_ or "")
+    }
+    links = view.reading(old.published.id).links if kinds else ()
+    rows = {link: Context.decode(link.context).variables for link in links if link.kind in kinds}
+    counts = Counter((name, str(value)) for row in rows.values() for name, value in row.items())
+    shared = {pair for pair, count in counts.items() if count > 1}
+    for row in filter(None, map(rows.get, lost)):
+        if own := [name for name, value in row.items() if (name, str(value)) not in shared]:
+            yield str(row[own[0]]), RowPattern.of(row, own[:1], shared, before)
 
 
 def _lost_rows(

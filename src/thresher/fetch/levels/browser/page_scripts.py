@@ -33,11 +33,12 @@ def selectors_of(kind: PageKind | None) -> dict[str, Any]:
     of_the_page = [field for group in groups for field in group.values()]
     tables = [{"css": f":is({each.table}) tr"} for each in eaches if each.table]
     rows = _queries(each for each in eaches if not each.json_)
+    followed = [follow.each or follow for follow in kind.follow]
     return {
         "rows": [*rows, *tables],
         "hasOtherRows": bool(kind.parser)
         or any(each.microdata or (each.regex and not each.places) for each in eaches),
-        "lists": _queries([*kind.follow, *(field for field in of_the_page if field.many)]),
+        "lists": _queries([*followed, *(field for field in of_the_page if field.many)]),
         "rowFields": _queries((field for field in in_rows if not field.from_), in_a_row=True),
         "pageFields": [
             *_queries([*of_the_page, *(field for field in in_rows if field.from_)]),
