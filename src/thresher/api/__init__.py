@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from thresher.api import running as running
     from thresher.api import scheduling as scheduling
     from thresher.api import search as search
+    from thresher.api import source_files as source_files
     from thresher.api import status as status
     from thresher.api import tables as tables
     from thresher.api import webhooks as webhooks

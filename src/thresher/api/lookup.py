@@ -1,5 +1,6 @@
 """Find a source as users name it: a loaded one, a file, or a name that has run before."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from thresher.model.errors import UsageError
 from thresher.settings import warn_of_dotenv
-from thresher.source.load import load, load_stored, read_name
+from thresher.source.bases import ENDINGS, explaining_a_base
+from thresher.source.load import gone_base_warning, load, load_known, load_stored, read_name
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 from thresher.source.suggestions import suggestion
@@ -23,15 +25,13 @@ T = TypeVar("T")
 Folder = str | os.PathLike[str] | None
 SourceName = Source | str | os.PathLike[str]
 
-_ENDINGS = (".yaml", ".yml")
-
 
 class NeverRun(UsageError):
     """The home has no source of that name. The message suggests what was meant."""
 
     def __init__(self, given: SourceName, name: str, known: list[str], folder: Path) -> None:
         self.name = name
-        if isinstance(given, Source) or _file(given) or _beside(name):
+        if isinstance(given, Source) or as_path(given) or beside(name):
             remedy = f"Run it first: thresher run {getattr(given, 'path', None) or given}"
         elif known:
             remedy = suggestion(name, known) or f"Those that have: {', '.join(known)}."
@@ -47,8 +47,9 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
     """
     if isinstance(given, Source):
         source = given
-    elif file := _file(given):
-        source = load(file, require_secrets=to_send)
+    elif file := as_path(given):
+        with explaining_a_base(file):
+            source = load(file, require_secrets=to_send)
     else:
         source = _by_name(str(given), home)
     warn_of_dotenv(source.path and source.path.parent)
@@ -63,7 +64,7 @@ def name_of(given: SourceName) -> str:
     """Return a source's name, reading no more of its file than that."""
     if isinstance(given, Source):
         return given.name
-    return read_name(file) if (file := _file(given)) else str(given)
+    return read_name(file) if (file := as_path(given)) else str(given)
 
 
 def web_url(typed: str) -> str:
@@ -85,16 +86,20 @@ def _by_name(name: str, home: Folder) -> Source:
     from thresher.store.published import sharing
 
     try:
-        with stored(name, home) as (database, found):
-            if found.path and _is_file(Path(found.path)) and read_name(Path(found.path)) == name:
-                return load(found.path)
-            with database.read() as conn:
-                sharing.refuse_as_source(conn, name)
-                return load_stored(name, *sources.revision(conn, found.revision or b""), found.path)
+        with reading(name, home) as (conn, found):
+            sharing.refuse_as_source(conn, name)
+            text, files = sources.revision(conn, found.revision or b"")
     except NeverRun:
-        if file := _beside(name):
-            return load(file)
+        if file := beside(name):
+            with explaining_a_base(file):
+                return load(file)
         raise
+    if not (found.path and _is_file(own := Path(found.path)) and read_name(own) == name):
+        return load_stored(name, text, files, found.path)
+    source = load_known(own, files)
+    if warning := gone_base_warning(source):
+        logging.getLogger("thresher").warning("%s: %s", name, warning)
+    return source
 
 
 @contextmanager
@@ -187,20 +192,21 @@ def _refuse_anothers_data(conn: "Connection", name: str, given: SourceName) -> N
 
     if isinstance(given, Source):
         source_names.check_file(conn, given)
-    elif (file := _file(given)) and source_names.other_owner(conn, name, file.absolute()):
+    elif (file := as_path(given)) and source_names.other_owner(conn, name, file.absolute()):
         source_names.check_file(conn, load(file))
 
 
-def _file(given: str | os.PathLike[str]) -> Path | None:
+def as_path(given: str | os.PathLike[str]) -> Path | None:
     """Return the argument as a path, if it looks like one. The file may not exist."""
-    is_path = not isinstance(given, str) or os.sep in given or given.lower().endswith(_ENDINGS)
+    is_path = not isinstance(given, str) or os.sep in given or given.lower().endswith(ENDINGS)
     if isinstance(given, str) and given.startswith(("http://", "https://")):
         raise UsageError("give a source's YAML file, with this URL as its `start`.")
     return Path(given) if is_path else None
 
 
-def _beside(name: str) -> Path | None:
-    return next(filter(_is_file, (Path(name + ending) for ending in ("", *_ENDINGS))), None)
+def beside(name: str) -> Path | None:
+    """Return the file in the present folder that has this name, with or without its suffix."""
+    return next(filter(_is_file, (Path(name + ending) for ending in ("", *ENDINGS))), None)
 
 
 def _is_file(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.assist.repair import queries
 from thresher.assist.repair.editing import edited, edited_file
+from thresher.assist.repair.overriding import own_changes, refuse_a_base
 from thresher.assist.repair.proposal import Change, Repair
 from thresher.assist.repair.proposing import propose
 from thresher.home import Home
@@ -20,7 +22,7 @@ from thresher.publish.export import destination
 from thresher.queries.runs import SourceRun
 from thresher.queries.runs import find as find_run
 from thresher.runtime import definitions
-from thresher.source.load import load, load_stored
+from thresher.source.load import load_known, load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
@@ -171,11 +173,13 @@ def _apply(database: Database, source: Source, stored: StoredSource, found: Repa
             raise ThresherError(f"{stored.name} was edited meanwhile. Try again.")
         is_in_use = source.path is None or str(source.path) == stored.path
         is_in_use &= not definitions.would_replace(conn, source)
+        refuse_a_base(conn, source.path)
+        turns = own_changes(source, found.changes)
         if source.path:
-            _rewrite(source.path, source, found.changes)
-            mended = load(source.path)
+            _rewrite(source.path, source, turns)
+            mended = load_known(source.path, source.files)
         else:
-            mended = load_stored(source.name, edited(source.text, found.changes), source.files)
+            mended = load_stored(source.name, reduce(edited, turns, source.text), source.files)
         if is_in_use:
             sources.save_revision(conn, stored.id, mended)
             definitions.register(conn, mended)
@@ -184,11 +188,12 @@ def _apply(database: Database, source: Source, stored: StoredSource, found: Repa
         found.notes.append(f"Workers run another definition until: thresher add {source.path}")
 
 
-def _rewrite(path: Path, source: Source, changes: Sequence[Change]) -> None:
+def _rewrite(path: Path, source: Source, turns: Sequence[Sequence[Change]]) -> None:
     with destination.naming_errors(path):
-        if load(path).text != source.text:
+        now = load_known(path, source.files)
+        if (now.text, now.bases) != (source.text, source.bases):
             raise ThresherError(f"{path} was edited meanwhile. Try again.")
         destination.check_writable(path)
-        data = edited_file(path.read_bytes(), changes)
+        data = edited_file(path.read_bytes(), *turns)
         with destination.opened(path) as file:
             file.write(data)

@@ -13,7 +13,7 @@ from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.context import NO_CONTEXT
-from thresher.model.errors import Terminated, ThresherError, UsageError
+from thresher.model.errors import Parked, Terminated, UsageError
 from thresher.model.job import JobKind
 from thresher.model.request import Request
 from thresher.model.run import Options
@@ -134,9 +134,9 @@ def _refuse_if_parked(source: Source) -> None:
         raise parked_error(source.name)
 
 
-def parked_error(name: str) -> ThresherError:
+def parked_error(name: str) -> Parked:
     """Return the error for a request to run a source that has `enabled: false`."""
-    return ThresherError(f"{name} is parked. To run it, remove `enabled: false`.")
+    return Parked(f"{name} is parked. To run it, remove `enabled: false`.")
 
 
 def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seeds:

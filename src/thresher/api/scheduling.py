@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.api import lookup
+from thresher.api import lookup, source_files
 from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.api.running import parked_error
 from thresher.home import Home
@@ -55,16 +55,12 @@ class Enqueued(NamedTuple):
 def add(*given: SourceName, replace: bool = False, home: Folder = None) -> list[Source]:
     """Check and register sources without running them. If one is wrong, none is added.
 
-    With `replace`, a file takes over the name and the data of another source that has its name.
+    A folder stands for its YAML files. With `replace`, a file takes over the name and the data of
+    another source that has its name.
     """
-    loaded = [lookup.definition(name, home) for name in given]
-    files: dict[str, Source] = {}
-    for source in loaded:
-        if (other := files.setdefault(source.name, source)).path != source.path:
-            raise UsageError(
-                f'{other.path} and {source.path} are both called "{source.name}". '
-                "Give one its own `name`."
-            )
+    loaded = [lookup.definition(name, home) for name in source_files.expand(given, home)]
+    source_files.refuse_one_name_twice(loaded)
+    files = {source.name: source for source in loaded}
     with _transaction(home) as conn:
         for name in sorted(files):  # one order of locks
             if replace:

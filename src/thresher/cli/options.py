@@ -8,6 +8,14 @@ import typer
 SourceArgument = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A source's file, or the name of one that has run.")
 ]
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE...",
+        help="Files of sources, folders of them, or names of those that have run.",
+        show_default=False,
+    ),
+]
 AnySource = Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Why = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for others to see.")]

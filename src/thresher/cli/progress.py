@@ -1,6 +1,7 @@
 """A run's progress: one live line on a terminal, plain lines in a pipe."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -28,17 +29,21 @@ def run_with_progress(
     as_json: bool,
     *,
     live: bool = True,
+    stop: threading.Event | None = None,
     **previews: Any,
 ) -> T:
     """Do a run with its progress on show. If it is cut off, say how far it got.
 
-    `previews` are the callbacks of a dry run's `Preview`.
+    `previews` are the callbacks of a dry run's `Preview`. A run in a thread, beside others, is
+    given `stop` to end it by.
     """
     from thresher.runtime.lifecycle.finish import Preview
     from thresher.runtime.local_run import Caller
 
     aborted: list[Summary] = []
     try:
+        if stop:
+            return work(Caller(_Lines(name).show, aborted.append, Preview(**previews), stop))
         with _display(name) if live else nullcontext(None) as show:
             return work(Caller(show, aborted.append, Preview(**previews), may_fork=True))
     except BrokenPipeError:

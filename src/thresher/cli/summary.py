@@ -32,11 +32,13 @@ _WORDS = {
 }
 
 
-def report(summary: Summary, given: str, as_json: bool, *, exported: bool = False) -> None:
+def report(
+    summary: Summary, given: str, as_json: bool, *, exported: bool = False, advise: bool = True
+) -> None:
     """Print a run's summary in words. `as_json` adds it as JSON, and leaves out the next steps."""
     if as_json:
         output.print_json([summary])
-    show_summary(summary, given, exported=exported, advise=not as_json)
+    show_summary(summary, given, exported=exported, advise=advise and not as_json)
 
 
 def show_summary(

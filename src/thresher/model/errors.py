@@ -19,6 +19,10 @@ class AlreadyRunning(ThresherError):
     """Another process is running this source."""
 
 
+class Parked(ThresherError):
+    """The source has `enabled: false`, and so is not run."""
+
+
 class Away(ThresherError):
     """A server cannot be reached, and the same work may succeed later."""
 

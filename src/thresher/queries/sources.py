@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from thresher.model.health import HEALTHY, PARTIAL_KINDS
 from thresher.model.summary import Summary
+from thresher.publish.changes import stored_definition
 from thresher.publish.sharing.feeders import feeders_of
 from thresher.queries import times
 from thresher.queries.gaps import Doubts, GapFinder
@@ -62,6 +63,8 @@ class SourceDetail(SourceStatus):
 
     doubts: Doubts
     """Those of the table as it stands."""
+    extends: list[str]
+    """Its bases, nearest first, each by its path from the source's file."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,9 @@ def get_overview(conn: Connection) -> Overview:
 def get_source(conn: Connection, source: StoredSource) -> SourceDetail:
     """Return a source's status, with its open gaps."""
     found = _status(conn, source, _Credits(conn))
-    return SourceDetail(**vars(found), doubts=GapFinder(conn, source).in_all())
+    definition = stored_definition(conn, source.name, source.revision)
+    bases = list(definition.bases) if definition else []
+    return SourceDetail(**vars(found), doubts=GapFinder(conn, source).in_all(), extends=bases)
 
 
 def get_shared_table(conn: Connection, table: StoredSource) -> SharedTableStatus:

@@ -18,7 +18,8 @@ from thresher.runtime.calls import describe
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.status import Log
 from thresher.runtime.timetable import Timetable
-from thresher.source.load import load, load_stored
+from thresher.source.bases import base_paths
+from thresher.source.load import gone_base_warning, load, load_known, load_stored
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database
@@ -88,7 +89,7 @@ def _file_of(stored: StoredSource) -> Source | None:
 def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
     if not (stored.path and _stamp(Path(stored.path))):
         return load_stored(stored.name, *copy, stored.path)
-    source = load(stored.path)
+    source = load_known(Path(stored.path), copy[1])
     if source.name != stored.name:
         raise UsageError(
             f'{stored.path} is now the source "{source.name}". '
@@ -98,11 +99,12 @@ def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
 
 
 class Watcher:
-    """Takes up edits to sources. A file is read only when it, or a `.env`, has been written."""
+    """Takes up edits to sources. A file is read when it, a base or a `.env` is written."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._seen: dict[int, object] = {}
+        self._bases: dict[int, list[Path]] = {}
         self.with_stored_parsers: set[int] = set()
 
     def refresh(self, *, from_files: bool = True) -> Iterator[tuple[str, str | None]]:
@@ -112,10 +114,17 @@ class Watcher:
         with self._database.read() as conn:
             known = sources.all_defined(conn)
         for stored in known:
-            if self._seen.get(stored.id) != (version := _version(stored, from_files)):
+            if self._seen.get(stored.id) != self._version(stored, from_files):
+                self._bases[stored.id] = base_paths(Path(stored.path)) if stored.path else []
+                version = self._version(stored, from_files)
                 problem = self._read(stored, from_files)
                 self._seen[stored.id] = version
                 yield stored.name, problem
+
+    def _version(self, stored: StoredSource, from_file: bool) -> object:
+        files = [Path(stored.path), *self._bases.get(stored.id, ())] if stored.path else []
+        files += [*(file.with_name(".env") for file in files), Path(".env")]
+        return from_file, stored.path, stored.revision, *map(_stamp, files)
 
     def _read(self, stored: StoredSource, from_file: bool) -> str | None:
         with self._database.read() as conn:
@@ -143,24 +152,21 @@ class Watcher:
             is_replaced = would_replace(conn, source)
             register(conn, source)
         if is_replaced:
-            Log().say(f"{stored.name}: {stored.path} was edited, and replaces what was added")
+            edited = stored.path if source.text != copy[0] or not source.bases else "its base"
+            Log().say(f"{stored.name}: {edited} was edited, and replaces what was added")
         if not from_file:
             return _unadded_edit(stored, copy)
         if stored.path and not source.path and source.spec.schedule and not stored.paused:
             return f"{stored.path} is gone, so its stored copy is run. To stop that, pause it."
-        return None
+        return gone_base_warning(source)
 
 
 def _unadded_edit(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
     if (file := _file_of(stored)) and file.stored_copy != copy:
-        return f"its file is edited. For that to be run: thresher add {shlex.quote(str(file.path))}"
+        edited = "base" if file.bases and file.text == copy[0] else "file"
+        remedy = f"For that to be run: thresher add {shlex.quote(str(file.path))}"
+        return f"its {edited} is edited. {remedy}"
     return None
-
-
-def _version(stored: StoredSource, from_file: bool) -> object:
-    path = Path(stored.path) if stored.path else None
-    files = (path, path.with_name(".env"), Path(".env")) if path else (Path(".env"),)
-    return from_file, stored.path, stored.revision, *map(_stamp, files)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

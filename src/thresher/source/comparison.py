@@ -11,7 +11,9 @@ def is_same_source(new: Source, old: Source) -> bool:
     ours, theirs = _variables(new), _variables(old)
     if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):
         return False
-    if not (new.spec.name or old.spec.name):
+    # A base's `name` is not inherited, and so cannot vouch for a file that extends it.
+    is_chance = any(source.bases and not source.spec.name for source in (new, old))
+    if is_chance or not (new.spec.name or old.spec.name):
         return (new.spec, new.inputs, new.parsers) == (old.spec, old.inputs, old.parsers)
     return _starts(new) >= _starts(old) and all(
         _has_most_of(_columns(new, table), _columns(old, table)) for table in old.tables

@@ -32,10 +32,10 @@ class Environment(Mapping[str, str]):
         return len(self._values)
 
 
-def read_environment(folder: Path | None) -> Environment:
-    """The process's own variables win, then `.env` beside the source, then `./.env`."""
+def read_environment(*folders: Path | None) -> Environment:
+    """The process's own variables win, then `.env` in each of these folders, then `./.env`."""
     found: dict[str, str | Problem] = {}
-    for file in (Path(".env"), *([folder / ".env"] if folder else [])):
+    for file in (Path(".env"), *(folder / ".env" for folder in reversed(folders) if folder)):
         if file.is_file():
             found.update(read_dotenv(file))
     return Environment(found | dict(os.environ))

@@ -10,9 +10,10 @@ from pydantic_core import ErrorDetails
 
 from thresher.model.errors import Problem
 from thresher.source.finders import FieldFinder
+from thresher.source.merged_file import MergedFile
 from thresher.source.spec import Spec
 from thresher.source.suggestions import choices, closest
-from thresher.source.yamlfile import Location, YamlFile, scalars
+from thresher.source.yamlfile import Location, scalars
 
 _EXPECTED = {
     "string_type": "text",
@@ -46,7 +47,7 @@ _EXAMPLES = {
 }
 
 
-def from_validation_error(error: ValidationError, file: YamlFile) -> list[Problem]:
+def from_validation_error(error: ValidationError, file: MergedFile) -> list[Problem]:
     """Return a problem, with its line and remedy, for each of pydantic's errors."""
     details = error.errors(include_url=False)
     unknown = [detail["loc"] for detail in details if detail["type"] == "extra_forbidden"]
@@ -60,7 +61,7 @@ def from_validation_error(error: ValidationError, file: YamlFile) -> list[Proble
     ]
 
 
-def values_lost_to_comments(file: YamlFile, data: Any) -> Iterator[Problem]:
+def values_lost_to_comments(file: MergedFile, data: Any) -> Iterator[Problem]:
     """Yield a problem for each value that YAML took for a comment, in whole or in part.
 
     Left alone, such values would pass.
@@ -68,7 +69,7 @@ def values_lost_to_comments(file: YamlFile, data: Any) -> Iterator[Problem]:
     for at, value in scalars(data):
         if value is None and at and (hint := _comment_hint(file, at)):
             yield file.problem(at, hint)
-        elif _is_selector(at) and (cut := _ID_SELECTOR.fullmatch(file.comment_after(at))):
+        elif _is_selector(at) and (cut := _ID_SELECTOR.fullmatch(_comment_after(file, at))):
             remedy = f'Write "{value} {cut[1]}", or put a space after the "#" of a comment.'
             yield file.problem(at, f'an unquoted "#" cuts this selector short. {remedy}')
 
@@ -80,15 +81,21 @@ def _is_selector(at: Location) -> bool:
     return len(keys) > 2 and keys[0] == "pages" and (keys[-2] == "fields" or keys[-1] in _SELECTORS)
 
 
-def _comment_hint(file: YamlFile, at: Location) -> str | None:
-    line = file.text_of(file.line_of(at))[:1000]
+def _comment_after(file: MergedFile, at: Location) -> str:
+    written, at = file.origin(at)
+    return written.comment_after(at)
+
+
+def _comment_hint(file: MergedFile, at: Location) -> str | None:
+    written, at = file.origin(at)
+    line = written.text_of(written.line_of(at))[:1000]
     comment = re.search(r"[:-]\s+(#[^\s#].*?)(\s+#\s.*)?$", line)
     if comment is None:
         return None
     return f'an unquoted "#" starts a comment, so this value is empty. Write "{comment[1]}".'
 
 
-def _message(error: ErrorDetails, file: YamlFile) -> str:
+def _message(error: ErrorDetails, file: MergedFile) -> str:
     at, kind, given = error["loc"], error["type"], error["input"]
     key = _written_key(file.data, at)
     if kind == "extra_forbidden":

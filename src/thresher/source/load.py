@@ -1,7 +1,9 @@
 """Loads a Source from a file, or raises a SourceError that lists everything wrong with it."""
 
 import os
+import posixpath
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -10,55 +12,98 @@ from typing import Any, NamedTuple
 import regex
 from pydantic import ValidationError
 
-from thresher.model import jsontext, limits
-from thresher.model.charsets import decode_text_file
+from thresher.model import jsontext
+from thresher.model.csvfile import IsWanted
 from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
-from thresher.source import error_messages, inputs, parser_code, tls, validation
-from thresher.source.environment import read_environment
+from thresher.source import bases, error_messages, inputs, parser_code, tls, validation
+from thresher.source.environment import Environment, read_environment
+from thresher.source.merged_file import MergedFile
 from thresher.source.source import Source
 from thresher.source.spec import Spec
 from thresher.source.values import NAME, as_text, nfc
 from thresher.source.variables import Variables
-from thresher.source.yamlfile import YamlFile
+from thresher.source.yamlfile import YamlFile, read_text, scalars
 
 
 class _FileReaders(NamedTuple):
-    """How to read the files that a source names."""
+    """How to read the files that a source names, by their paths from its folder."""
 
     code: parser_code.ReadFile
     table: inputs.ReadTable
     folder: Path | None  # for `fetch.tls`
     stored_ca: str | None = None
 
+    @classmethod
+    def in_folder(cls, folder: Path) -> "_FileReaders":
+        return cls(parser_code.folder_reader(folder), inputs.folder_tables(folder), folder)
+
 
 def load(path: str | os.PathLike[str], *, require_secrets: bool = False) -> Source:
     """Read and check a source. Variables that only requests need may be unset, unless required."""
     path = Path(path)
-    folder = path.parent
-    readers = _FileReaders(parser_code.folder_reader(folder), inputs.folder_tables(folder), folder)
-    return _load(_read(path), str(path), _stem(path), readers, path.absolute(), require_secrets)
+    file = _merged(_parsed(path), bases.folder_bases(path.parent))
+    return _load(file, _stem(path), _FileReaders.in_folder(path.parent), path, require_secrets)
 
 
 def load_stored(name: str, text: str, files: Mapping[str, str], path: str | None = None) -> Source:
     """Read a stored copy. A client certificate is never stored, and is sought beside `path`."""
     folder = Path(path).parent if path else None
     readers = _FileReaders(files.get, inputs.stored_tables(files), folder, files.get(tls.STORED_CA))
-    return _load(text, f"{name} (as last run)", name, readers, None, False)
+    file = _merged(YamlFile(text, f"{name} (as last run)"), bases.stored_bases(files))
+    return _load(file, name, readers, None, False)
+
+
+def load_known(path: Path, files: Mapping[str, str]) -> Source:
+    """Read the file of a stored source. A base that is gone comes from its stored `files`."""
+    folder, gone = path.parent, []
+    in_folder = _FileReaders.in_folder(folder)
+
+    def is_gone(name: str) -> bool:
+        return name in files and not os.path.exists(folder / name)  # noqa: PTH110 (never raises)
+
+    def read_base(name: str) -> YamlFile:
+        if not is_gone(name):
+            return bases.folder_bases(folder)(name)
+        gone.append(bases.stored_bases(files)(name))
+        return gone[-1]
+
+    def read_code(name: str) -> str | None:
+        return files[name] if is_gone(name) else in_folder.code(name)
+
+    def read_table(name: str, is_wanted: IsWanted) -> list[list[str]]:
+        return (inputs.stored_tables(files) if is_gone(name) else in_folder.table)(name, is_wanted)
+
+    file = _merged(_parsed(path), read_base)
+    if not gone:
+        return _load(file, _stem(path), in_folder, path, False)
+    stored_ca = files.get(tls.STORED_CA) if file.origin(("fetch", "tls", "ca"))[0] in gone else None
+    readers = _FileReaders(read_code, read_table, folder, stored_ca)
+    return _load(file, _stem(path), readers, path, False)
+
+
+def gone_base_warning(source: Source) -> str | None:
+    """Return a warning if `load_known` has taken a base from the stored files."""
+    paths = [source.path.parent / name for name in source.bases if source.path]
+    missing = (path for path in paths if not os.path.exists(path))  # noqa: PTH110
+    gone = next(map(os.path.normpath, missing), None)
+    return gone and f"{gone} is gone, so the stored copy of that base is used."
 
 
 def read_name(path: Path) -> str:
     """Return the name of the source in a file, even if the rest of the file is wrong."""
-    return _name(YamlFile(_read(path), str(path)).data, _stem(path))
+    return _name(_parsed(path).data, _stem(path))
 
 
 class FileUse(StrEnum):
     """What a file is to a source."""
 
     DEFINITION = "the definition"
+    BASE = "a base"
     PARSER = "a parser"
     INPUT = "an input"
     TLS = "a certificate or key"
+    VARIABLES = "the variables"
 
 
 def files_read_by(path: Path) -> dict[Path, FileUse]:
@@ -66,29 +111,42 @@ def files_read_by(path: Path) -> dict[Path, FileUse]:
 
     Raises UsageError if its YAML cannot be read.
     """
-    file = YamlFile(_read(path), str(path))
-    if not isinstance(file.data, dict) or "pages" not in file.data:
+    own, folder = _parsed(path), path.parent
+    if not isinstance(own.data, dict) or own.data.keys().isdisjoint({"pages", "extends"}):
         return {}
-    data = Variables(file, read_environment(path.parent)).data
-    parsers = _parsers(file, data, parser_code.folder_reader(path.parent), [])
-    named = data["fetch"].get("tls") if isinstance(data.get("fetch"), dict) else None
-    found = {path.parent / name: FileUse.PARSER for files in parsers.values() for name in files}
-    for what, section in ((FileUse.INPUT, data.get("inputs")), (FileUse.TLS, named)):
-        names = section.values() if isinstance(section, dict) else ()
-        found |= {path.parent / name: what for name in names if isinstance(name, str)}
+    found = dict.fromkeys(bases.base_paths(path), FileUse.BASE)
+    found |= {base.with_name(".env"): FileUse.VARIABLES for base in found}
+    try:
+        file = _merged(own, bases.folder_bases(folder))
+    except UsageError:
+        file = MergedFile(own, {})
+    data = Variables(file, _environment(file, path)).data
+    parsers = _parsers(file, data, parser_code.folder_reader(folder), [])
+    found |= {folder / name: FileUse.PARSER for files in parsers.values() for name in files}
+    for at, name in scalars(data):
+        if at[:-1] in (("inputs",), ("fetch", "tls")) and isinstance(name, str):
+            what = FileUse.INPUT if at[0] == "inputs" else FileUse.TLS
+            found[folder / file.folder_of(at) / name] = what
     return found
 
 
-def _read(path: Path) -> str:
+def _parsed(path: Path) -> YamlFile:
     try:
-        with path.open("rb") as file:
-            data = file.read(limits.SOURCE_BYTES + 1)
+        return YamlFile(read_text(path), str(path))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Name a source's file.") from error
-    if len(data) > limits.SOURCE_BYTES:
-        message = f"a source is at most {limits.SOURCE_BYTES:,} bytes. Split it."
-        raise SourceError([Problem(str(path), 1, message)])
-    return decode_text_file(data, str(path))
+
+
+def _merged(own: YamlFile, read: bases.ReadBase) -> MergedFile:
+    if not isinstance(own.data, dict):
+        message = "a source needs `start` (a URL) and `pages`. `thresher demo` writes examples."
+        raise SourceError([*own.problems, own.problem((), message)])
+    return MergedFile(own, bases.read_bases(own, read))
+
+
+def _environment(file: MergedFile, path: Path | None) -> Environment:
+    folders = [path.parent / posixpath.dirname(name) for name in file.files] if path else []
+    return read_environment(*dict.fromkeys(folders))
 
 
 def _stem(path: Path) -> str:
@@ -101,18 +159,10 @@ def _name(data: Any, stem: str) -> str:
 
 
 def _load(
-    text: str,
-    label: str,
-    stem: str,
-    readers: _FileReaders,
-    path: Path | None,
-    require_secrets: bool,
+    file: MergedFile, stem: str, readers: _FileReaders, path: Path | None, require_secrets: bool
 ) -> Source:
-    file = YamlFile(text, label)
-    if not isinstance(file.data, dict):
-        message = "a source needs `start` (a URL) and `pages`. `thresher demo` writes examples."
-        raise SourceError([*file.problems, Problem(label, 1, message)])
-    variables = Variables(file, read_environment(path and path.parent))
+    path, text = path and path.absolute(), file.text
+    variables = Variables(file, _environment(file, path))
     data, name = variables.data, _name(file.data, stem)
     secrets = Secrets(variables.secrets, variables.ordinary)
     problems = [file.problem(*found) for found in validation.data_errors(data, name, secrets)]
@@ -124,9 +174,9 @@ def _load(
     except ValidationError as error:
         problems += error_messages.from_validation_error(error, file)
     problems = [
-        Problem(label, problem.line, variables.mask(problem.message))
+        replace(problem, message=variables.mask(problem.message))
         for problem in problems
-        if problem.line not in variables.unknown
+        if (problem.file, problem.line) not in variables.unknown
     ]
     problems += [*file.problems, *variables.problems]
     if problems or (require_secrets and variables.unset):
@@ -134,20 +184,25 @@ def _load(
     warnings = [*validation.data_warnings(data), *inputs.unnamed_header_warnings(text, rows)]
     certificates, unreadable = tls.Certificates(), []
     if spec.fetch.tls:
-        reader = tls.CertificateLoader(
-            spec.fetch.tls, variables.tls, readers.folder, readers.stored_ca
-        )
+        folders = {
+            key: readers.folder / file.folder_of(("fetch", "tls", key))
+            for key in variables.tls
+            if readers.folder
+        }
+        reader = tls.CertificateLoader(spec.fetch.tls, variables.tls, folders, readers.stored_ca)
         certificates = reader.read()
         input_files |= reader.to_store(certificates)
         unreadable = [file.problem(*found) for found in reader.problems]
         warnings += reader.warnings
     if require_secrets and unreadable:
         raise SourceError(unreadable)
+    # A copy that release 0.1 stored may be all that workers have of its credentials.
+    texts = variables.texts_to_store if path else {key: of.text for key, of in file.files.items()}
     source = Source(
         name=name,
         spec=spec,
-        # A copy that release 0.1 stored may be all that workers have of its credentials.
-        text=variables.text_to_store if path else text,
+        text=texts.pop(""),
+        bases=texts,
         parsers=parsers,
         inputs=rows,
         input_files=input_files,
@@ -155,7 +210,7 @@ def _load(
         secrets=secrets,
         unset=(*variables.unset, *unreadable),
         certificates=certificates,
-        warnings=tuple(file.problem(*found) for found in warnings),
+        warnings=(*file.warnings, *(file.problem(*found) for found in warnings)),
     )
     found = list(validation.source_errors(source))
     if path:  # release 0.1 stored such sources, and their data must still open
@@ -167,11 +222,16 @@ def _load(
 
 
 def _inputs(
-    file: YamlFile, text: str, data: dict[str, Any], read: inputs.ReadTable, problems: list[Problem]
+    file: MergedFile,
+    text: str,
+    data: dict[str, Any],
+    read: inputs.ReadTable,
+    problems: list[Problem],
 ) -> tuple[dict[str, inputs.Rows], dict[str, str]]:
     rows, files = {}, {}
 
     def read_and_keep(name: str, file_name: str) -> list[list[str]]:
+        file_name = posixpath.join(file.folder_of(("inputs", name)), file_name)
         table = read(file_name, inputs.columns_named(text, str(name)))
         files[file_name] = jsontext.dumps(table)
         return table
@@ -186,12 +246,15 @@ def _inputs(
 
 
 def _parsers(
-    file: YamlFile, data: dict[str, Any], read: parser_code.ReadFile, problems: list[Problem]
+    file: MergedFile, data: dict[str, Any], read: parser_code.ReadFile, problems: list[Problem]
 ) -> dict[str, dict[str, str]]:
+    """Return the code of each kind. A base's references in `data` are given their folder."""
     parsers = {}
     kinds = data.get("pages")
     for name, kind in kinds.items() if isinstance(kinds, dict) else ():
         if isinstance(kind, dict) and isinstance(kind.get("parser"), str):
+            folder = file.folder_of(("pages", name, "parser"))
+            kind["parser"] = parser_code.in_folder(kind["parser"], folder)
             try:
                 parsers[name] = parser_code.collect_files(kind["parser"], read)
             except (ValueError, SourceError) as error:

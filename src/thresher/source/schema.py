@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from thresher.source.merging import INHERITED
 from thresher.source.spec import Spec
 from thresher.source.values import Section
 
@@ -39,17 +40,47 @@ def _help_texts(section: type) -> dict[str, str]:
 
 
 def json_schema() -> dict[str, Any]:
-    """Return the JSON Schema of a source."""
-    schema = Spec.model_json_schema(schema_generator=_ForEditors)
+    """Return the JSON Schema of a source. A file that extends another may have any part of one."""
+    whole = Spec.model_json_schema(schema_generator=_ForEditors)
+    sections, partial = whole.pop("$defs"), _partial(whole)
+    starts = [
+        {"required": [key], "properties": {key: {"minItems": 1}}}
+        for key in ("start", "sitemaps", "feeds")
+    ]
     return {
         "$schema": _ForEditors.schema_dialect,
-        **schema,
+        "$defs": sections,
+        **partial,
         "title": "thresher source",
-        "anyOf": [
-            {"required": [key], "properties": {key: {"minItems": 1}}}
-            for key in ("start", "sitemaps", "feeds")
-        ],
+        "if": {"required": ["extends"]},
+        "then": {"$defs": {name: _partial(section) for name, section in sections.items()}},
+        "else": {"properties": whole["properties"], "required": whole["required"], "anyOf": starts},
     }
+
+
+def _partial(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return a schema in which no key is required, any may be null, and a list may have `...`."""
+    made = {key: rule for key, rule in schema.items() if key not in ("required", "minProperties")}
+    if "$ref" in made:
+        made["$ref"] = made["$ref"].replace("#/", "#/then/")
+    for key in made.keys() & {"anyOf", "oneOf"}:
+        made[key] = [_partial(form) for form in made[key]]
+    for key in made.keys() & {"properties", "patternProperties"}:
+        made[key] = {name: _or(rule, {"type": "null"}) for name, rule in made[key].items()}
+    if isinstance(made.get("additionalProperties"), dict):
+        made["additionalProperties"] = _or(made["additionalProperties"], {"type": "null"})
+    if "items" in made:
+        made["items"] = _or(made["items"], {"const": INHERITED})
+    return made
+
+
+def _or(schema: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    made = _partial(schema)
+    notes: dict[str, Any] = {
+        key: made.pop(key) for key in ("description", "default") if key in made
+    }
+    forms = made["anyOf"] if list(made) == ["anyOf"] else [made]
+    return {"anyOf": forms if other in forms else [*forms, other], **notes}
 
 
 if __name__ == "__main__":

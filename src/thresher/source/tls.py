@@ -76,11 +76,18 @@ class CertificateLoader:
     """Reads `fetch.tls`. A message quotes only what the source writes, never a variable's value."""
 
     def __init__(
-        self, tls: Tls, values: Mapping[str, str], folder: Path | None, stored_ca: str | None
+        self,
+        tls: Tls,
+        values: Mapping[str, str],
+        folders: Mapping[str, Path],
+        stored_ca: str | None,
     ) -> None:
-        """`values` are those of `tls` with variables filled in, less any that are not set."""
+        """`values` are those of `tls` with variables filled in, less any that are not set.
+
+        `folders` has, for each of them, the folder of the file that names it, if that is known.
+        """
         self._written = tls.model_dump(exclude_none=True)
-        self._values, self._folder = {**values}, folder
+        self._values, self._folders = {**values}, folders
         self._is_complete = self._written.keys() <= values.keys()
         if stored_ca:
             self._values["ca"] = stored_ca
@@ -186,10 +193,10 @@ class CertificateLoader:
             if ENCODED_FILE.fullmatch(value):
                 return b64decode(value)
             path = Path(value).expanduser()
-            if not (self._folder or path.is_absolute()):
+            if not (name in self._folders or path.is_absolute()):
                 remedy = "Run it from its file, or give an absolute path."
                 raise self._fault(name, f"is beside the source's file, which is not here. {remedy}")
-            return trust_store.read_file((self._folder or Path()) / path)
+            return trust_store.read_file(self._folders.get(name, Path()) / path)
         except (OSError, ValueError, RuntimeError) as error:
             cause = getattr(error, "strerror", None) or "it is no path"
             remedy = "Give its path from the source's folder, or an absolute one."

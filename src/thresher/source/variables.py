@@ -7,7 +7,7 @@ secret. Elsewhere, and in a URL's host, the value is needed at once.
 import re
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from thresher.model.errors import Problem, SourceError
 from thresher.model.secrets import REDACTED_PREFIX, QueryValue
@@ -23,7 +23,10 @@ from thresher.source.credentials import (
     session_tokens,
 )
 from thresher.source.values import as_text
-from thresher.source.yamlfile import Location, YamlFile
+from thresher.source.yamlfile import Location
+
+if TYPE_CHECKING:
+    from thresher.source.merged_file import MergedFile
 
 NOT_STORED = "this credential is not stored. Run the source from its file."
 
@@ -39,7 +42,7 @@ _STORED_KEYS = ("name", "table", "value", "default", "map", "inputs", "watermark
 class Variables:
     """A source's data with its variables filled in, and the secrets that its requests need."""
 
-    def __init__(self, file: YamlFile, environment: Mapping[str, str]) -> None:
+    def __init__(self, file: "MergedFile", environment: Mapping[str, str]) -> None:
         self._file = file
         self._environment = environment
         self.written = find_credentials(file.data)
@@ -47,7 +50,9 @@ class Variables:
         self.expanded: dict[str, str] = {}
         self.unset: list[Problem] = []  # only sending needs these
         self.problems: list[Problem] = []
-        self.unknown: set[int] = set()  # lines whose value cannot be judged
+        self.unknown: set[tuple[str, int]] = (
+            set()
+        )  # the files and lines whose value cannot be judged
         self._redacted: dict[Location, str] = {}  # what to store in place of a credential
         self.tls: dict[str, str] = {}  # `fetch.tls`, filled in
         self._sent: set[str] = set()
@@ -62,10 +67,10 @@ class Variables:
         return self._sent - (self._credentials - words)
 
     @property
-    def text_to_store(self) -> str:
-        """The source's text, without the credentials that it writes out."""
-        text = self._file.with_values(self.written.texts | self._redacted)
-        return self.written.redact_repeats(text)
+    def texts_to_store(self) -> dict[str, str]:
+        """The text of each of its files, without the credentials that they write out."""
+        texts = self._file.with_values(self.written.texts | self._redacted, _in_place_of_unused)
+        return {name: self.written.redact_repeats(text) for name, text in texts.items()}
 
     def mask(self, message: str) -> str:
         """Replace the variables' values in an error message with their names."""
@@ -220,6 +225,12 @@ class Variables:
         else:
             return value
         return None
+
+
+def _in_place_of_unused(at: Location) -> str | None:
+    """Return what to store for a value of a base that is overridden, if it could be a secret."""
+    may_be_sent = at[0] in (*REQUEST_KEYS, "fetch") or not {"request", "steps"}.isdisjoint(at)
+    return REDACTED if may_be_sent else None
 
 
 def _stored_key(at: Location) -> str | None:

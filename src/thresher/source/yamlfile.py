@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -13,6 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from thresher.model import jsontext, limits
+from thresher.model.charsets import decode_text_file
 from thresher.model.errors import Problem, SourceError
 
 Location = tuple[str | int, ...]
@@ -62,7 +64,7 @@ class YamlFile:
         self._text_lines = text.split("\n")
         self._lines: dict[Location, int] = {(): 1}
         self._scalars: dict[Location, Node] = {}
-        self._text = text
+        self.text = text
         self._nodes = 0
         root = self._compose(text)
         self.data = None if root is None else self._convert(root, ())
@@ -85,14 +87,23 @@ class YamlFile:
         found = (
             isinstance(node, ScalarNode)
             and not node.style
-            and _COMMENT.match(self._text, node.end_mark.index)
+            and _COMMENT.match(self.text, node.end_mark.index)
         )
         return found[1] if found else ""
 
+    def plain_text(self, location: Location) -> str | None:
+        """Return a value as it is written, unless it is in quotes."""
+        node = self._scalars.get(location)
+        return node.value if isinstance(node, ScalarNode) and not node.style else None
+
+    def position_of(self, location: Location) -> int:
+        """Return where in the text a value starts, which for an alias is at its anchor."""
+        return int(self._scalars[location].start_mark.index)
+
     def with_values(self, values: Mapping[Location, str]) -> str:
         """Return the text with these values replaced, and every line where it was."""
-        nodes = {self._scalars[at].start_mark.index: at for at in values}
-        text = self._text
+        nodes = {self.position_of(at): at for at in values}
+        text = self.text
         for start, at in sorted(nodes.items(), reverse=True):
             end = self._scalars[at].end_mark.index
             anchor = re.match(r"(?:!\S*\s+)?(&\S+)", text[start:end])
@@ -217,6 +228,16 @@ class YamlFile:
         except RecursionError:
             raise self._refuse(line, "this mapping merges itself. Remove the alias.") from None
         return mapping
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a source's file or a base. Raises OSError."""
+    with path.open("rb") as file:
+        data = file.read(limits.SOURCE_BYTES + 1)
+    if len(data) > limits.SOURCE_BYTES:
+        message = f"a source is at most {limits.SOURCE_BYTES:,} bytes. Split it."
+        raise SourceError([Problem(str(path), 1, message)])
+    return decode_text_file(data, str(path))
 
 
 def scalars(data: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:

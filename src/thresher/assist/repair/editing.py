@@ -5,6 +5,8 @@ import difflib
 import json
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import reduce
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
@@ -19,6 +21,10 @@ from thresher.source.yamlfile import YamlFile
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")
 _LINED_UP = re.compile(r"([^#\n'\"]*?)( {3,})(?=#)")
+_UNSAFE = (
+    "the rules to change are shared through a YAML anchor, or are written in a form that "
+    "cannot be edited safely. Make the changes by hand."
+)
 _BYTE_ORDERS = {
     "utf-16": {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"},
     "utf-32": {codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be"},
@@ -26,11 +32,14 @@ _BYTE_ORDERS = {
 
 
 class NotEditable(ThresherError):
-    def __init__(self) -> None:
-        super().__init__(
-            "the rules to change are shared through a YAML anchor, or are written in a form that "
-            "cannot be edited safely. Make the changes by hand."
-        )
+    """A repair's changes cannot be written to the source's file."""
+
+    def __init__(self, cause: str = _UNSAFE) -> None:
+        super().__init__(cause)
+
+
+class Block(dict[str, Any]):
+    """A mapping to be written on lines of its own, after the keys that are there."""
 
 
 class _Edit(NamedTuple):
@@ -53,7 +62,7 @@ def edited(text: str, changes: Sequence[Change]) -> str:
         result = result[:start] + new + _realigned(result[end:], growth)
     expected = YamlFile(text, "").data
     for change in changes:
-        _apply(expected, change)
+        apply_change(expected, change)
     try:
         found = YamlFile(result, "")
     except SourceError:
@@ -63,7 +72,7 @@ def edited(text: str, changes: Sequence[Change]) -> str:
     return result
 
 
-def edited_file(data: bytes, changes: Sequence[Change]) -> bytes:
+def edited_file(data: bytes, *turns: Sequence[Change]) -> bytes:
     """Return a source file's bytes with the changes made, keeping its encoding and line endings."""
     text, encoding = decode_text_file(data, ""), unicode_encoding(data)
     orders = _BYTE_ORDERS.get(encoding, {})
@@ -72,7 +81,7 @@ def edited_file(data: bytes, changes: Sequence[Change]) -> bytes:
     inner = raw.lstrip("\ufeff")
     lines = _LINE.findall(inner.rstrip("\x1a"))
     result = [raw.removesuffix(inner)]
-    old, new = _LINE.findall(text), _LINE.findall(edited(text, changes))
+    old, new = _LINE.findall(text), _LINE.findall(reduce(edited, turns, text))
     for tag, i, j, m, n in difflib.SequenceMatcher(None, old, new).get_opcodes():
         ending = re.search(r"\r\n|\r|\n", "".join(lines[i : i + 1] + lines[:1]) + "\n")
         assert ending
@@ -94,8 +103,8 @@ def _realigned(rest: str, growth: int) -> str:
     return found[1] + " " * max(len(found[2]) - growth, 2) + rest[found.end() :]
 
 
-def _apply(data: Any, change: Change) -> None:
-    """A list of one may be written as that one, and a finder as its CSS selector."""
+def apply_change(data: Any, change: Change) -> None:
+    """Make a change in plain data, where a list of one may be that one, and a finder its CSS."""
     holder: Any = None
     key: str | int = ""
     for step in change.at:
@@ -140,6 +149,10 @@ class _Editor:
         first = pairs[0][0].start_mark
         joint = ", " if node.flow_style else "\n" + " " * first.column
         old = [n for n, (key, _) in enumerate(pairs) if key.value in (*change.drop, *change.set)]
+        if not (old or node.flow_style) and any(isinstance(v, Block) for v in change.set.values()):
+            end = self._end(node)
+            end += len(self._text[end:].partition("\n")[0])
+            return [_Edit(end, end, self._block(change.set, joint))]
         if not old:
             return [_Edit(first.index, first.index, joint.join([*new, ""]))]
         edits = [self._without(node, n) for n in old[bool(new) :]]
@@ -173,12 +186,24 @@ class _Editor:
         last = node.value[-1]
         return self._end(last[1] if isinstance(node, MappingNode) else last)
 
+    def _block(self, mapping: dict[str, Any], joint: str) -> str:
+        return "".join(
+            f"{joint}{self._written(key)}:"
+            + (
+                self._block(one, joint + "  ")
+                if isinstance(one, Block)
+                else f" {self._written(one)}"
+            )
+            for key, one in mapping.items()
+        )
+
     def _written(self, value: Any) -> str:
-        if self._as_json or not isinstance(value, dict | list | str):
-            return json.dumps(value, ensure_ascii=False)
+        if isinstance(value, Decimal):
+            return str(value)
         if isinstance(value, dict):
             pairs = (f"{self._written(key)}: {self._written(one)}" for key, one in value.items())
             return f"{{{', '.join(pairs)}}}"
         if isinstance(value, list):
             return f"[{', '.join(map(self._written, value))}]"
-        return scalar(value)
+        is_plain = isinstance(value, str) and not self._as_json
+        return scalar(value) if is_plain else json.dumps(value, ensure_ascii=False)

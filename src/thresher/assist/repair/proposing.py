@@ -1,12 +1,14 @@
 """The entry point of repair: propose a run's changes, their diff, and whether to run again."""
 
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 from thresher.archive.captures import Archive
 from thresher.assist.repair.editing import NotEditable, diff, edited
 from thresher.assist.repair.evidence import Evidence
 from thresher.assist.repair.mending import mend
+from thresher.assist.repair.overriding import own_changes, refuse_a_base
 from thresher.assist.repair.proposal import Repair
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.ids import digest
@@ -40,16 +42,25 @@ def propose(
     if not repair.changes:
         return repair
     try:
-        text = edited(source.text, repair.changes)
+        with database.read() as conn:
+            refuse_a_base(conn, source.path or stored.path)
+        text = reduce(edited, own_changes(source, repair.changes), source.text)
         mended = _loaded(source, text)
     except NotEditable as error:
         repair.notes.append(f"It cannot be written: {error}")
         return repair
     except SourceError as error:
-        faults = " ".join(f"Line {one.line}: {one.message}" for one in error.problems)
+        faults = " ".join(
+            str(one) if source.bases else f"Line {one.line}: {one.message}"
+            for one in error.problems
+        )
         repair.notes.append(f"It cannot be written until what is unmended is removed. {faults}")
         return repair
     repair.diff = diff(source.text, text, Path(source.path or stored.path or source.name).name)
+    if source.bases:
+        repair.notes.append(
+            "This changes one source. If others broke alike, edit their base instead."
+        )
     repair.digest = digest(str(repair.run), source.revision, text).hex()
     moves_links = any(change.subject in ("link", "join") for change in repair.changes)
     repair.needs_run = evidence.leads_further(mended) if mended else moves_links

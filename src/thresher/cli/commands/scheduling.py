@@ -7,15 +7,16 @@ import typer
 
 from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument, flag, option
+from thresher.cli.batch import Batch
+from thresher.cli.options import Json, SourceArgument, Sources, flag, option
 from thresher.cli.service import JsonLogs, Metrics, prepare_periodic_tasks, service
 from thresher.model.errors import command
 
-_SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
+_SOURCES = typer.Argument(metavar="SOURCE...", help="Files or folders to add.", show_default=False)
 
 
 def add(
-    sources: Annotated[list[str], _SOURCES],
+    sources: Sources,
     replace: bool = flag("--replace", "Take over from another file of the same name."),
 ) -> None:
     """Check sources and register them, without running them."""
@@ -33,23 +34,29 @@ def add(
 
 
 def enqueue(
-    source: SourceArgument,
+    sources: Sources,
     due: bool = flag("--due", "Only pages that are due."),
     as_json: Json = False,
 ) -> None:
     """Ask a worker, or the scheduler, for a run."""
-    asked = api.scheduling.enqueue(source, due=due)
-    if as_json:
-        output.print_json([asked._asdict()])
-    joined = " It coalesced with a request that was waiting." if asked.coalesced else ""
-    output.say(f"Queued a {asked.kind} run of {asked.source}.{joined}")
-    if not asked.scheduler_alive:
-        from thresher.home import Home
+    batch = Batch(sources)
 
-        remedy = "thresher worker"
-        if Home.find(quiet=True).database_url.drivername == "sqlite":
-            remedy = "thresher scheduler, or with --once to do what is waiting and exit"
-        output.say(f"No scheduler is running, and no worker. Start one: {remedy}", "yellow")
+    def ask(source: str) -> bool:
+        asked = api.scheduling.enqueue(source, due=due)
+        if as_json:
+            output.print_json([asked._asdict()])
+        joined = " It coalesced with a request that was waiting." if asked.coalesced else ""
+        output.say(f"Queued a {asked.kind} run of {asked.source}.{joined}")
+        if not asked.scheduler_alive:
+            from thresher.home import Home
+
+            remedy = "thresher worker"
+            if Home.find(quiet=True).database_url.drivername == "sqlite":
+                remedy = "thresher scheduler, or with --once to do what is waiting and exit"
+            batch.say_once(f"No scheduler is running, and no worker. Start one: {remedy}", "yellow")
+        return True
+
+    batch.each(ask)
 
 
 def cancel(source: SourceArgument) -> None:

@@ -8,8 +8,9 @@ import typer
 
 from thresher import api
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument, argument, flag, option
-from thresher.model.errors import SourceError, command, plural
+from thresher.cli.batch import Batch
+from thresher.cli.options import Json, SourceArgument, Sources, argument, flag, option
+from thresher.model.errors import SourceError, UsageError, command, plural
 
 Fixtures = Annotated[
     Path | None, typer.Option("--dir", help="Default: fixtures/NAME, beside the source.")
@@ -17,23 +18,31 @@ Fixtures = Annotated[
 _DIFFERENCES_SHOWN = 10
 
 
-def check(source: SourceArgument, as_json: Json = False) -> None:
+def check(sources: Sources, as_json: Json = False) -> None:
     """Check a source, and report every error at once."""
+    batch = Batch(sources)
+    batch.each(lambda source: _check(batch, source, as_json))
+
+
+def _check(batch: Batch, source: str, as_json: bool) -> bool:
+    named = {"file": source} if batch.is_several else {}
     try:
         loaded = api.lookup.definition(source, to_send=True)
     except SourceError as error:
         if as_json:
-            output.print_json([{"ok": False, "errors": error.problems, "warnings": []}])
+            output.print_json([{"ok": False, "errors": error.problems, "warnings": []} | named])
         raise
     for warning in loaded.warnings:
-        output.say(f"{warning.file}:{warning.line}: warning: {warning.message}", "yellow")
+        batch.say_once(f"{warning.file}:{warning.line}: warning: {warning.message}", "yellow")
     if as_json:
         result = {"ok": True, "source": loaded.name, "errors": [], "warnings": loaded.warnings}
-        output.print_json([result])
-        return
+        output.print_json([result | named])
+        return True
     tables = [f"{name} ({plural(len(t.columns), 'field')})" for name, t in loaded.tables.items()]
     print(f"{loaded.name} is valid. Tables: {', '.join(tables) or 'none'}.")
-    output.show_steps((command("run", source, "--dry-run", "--limit", 5), "see its first rows"))
+    if not batch.is_several:
+        output.show_steps((command("run", source, "--dry-run", "--limit", 5), "see its first rows"))
+    return True
 
 
 def parse(
@@ -76,7 +85,7 @@ def parse(
 
 
 def freeze(
-    source: SourceArgument,
+    sources: Sources,
     url: list[str] | None = option(None, "Only this page. May repeat."),
     limit: int = option("N", "Pages of each kind.", default=10, min=1),
     everything: bool = flag("--all", "Every archived page."),
@@ -84,25 +93,44 @@ def freeze(
     as_json: Json = False,
 ) -> None:
     """Save archived pages and their records as fixtures."""
-    loaded = api.lookup.definition(source)
-    where = ("--dir", folder) if folder else ()
-    folder = api.fixtures.folder_for(loaded, folder)
-    saved = api.fixtures.freeze(
-        loaded, folder, only=url or (), each_kind=None if everything else limit
-    )
-    if as_json:
-        output.print_json({"fixture": str(case)} for case in saved)
-    output.say(f"Saved {plural(len(saved), 'page')} in {folder}.")
-    output.show_steps((command("test", source, *where), "check them, offline"))
+    batch = _with_fixtures(sources, folder)
+
+    def freeze_one(source: str) -> bool:
+        loaded = api.lookup.definition(source)
+        place = api.fixtures.folder_for(loaded, folder)
+        saved = api.fixtures.freeze(
+            loaded, place, only=url or (), each_kind=None if everything else limit
+        )
+        if as_json:
+            output.print_json({"fixture": str(case)} for case in saved)
+        output.say(f"Saved {plural(len(saved), 'page')} in {place}.")
+        if not batch.is_several:
+            where = ("--dir", folder) if folder else ()
+            output.show_steps((command("test", source, *where), "check them, offline"))
+        return True
+
+    batch.each(freeze_one)
+
+
+def _with_fixtures(sources: list[str], folder: Path | None) -> Batch:
+    batch = Batch(sources)
+    if folder and len(batch.sources) > 1:
+        raise UsageError("--dir holds the fixtures of one source. Leave it out, or name one.")
+    return batch
 
 
 def test(
-    source: SourceArgument,
+    sources: Sources,
     update: bool = flag("--update", "Accept what pages yield now."),
     folder: Fixtures = None,
     as_json: Json = False,
 ) -> None:
     """Check a source against its fixtures, offline."""
+    batch = _with_fixtures(sources, folder)
+    batch.each(lambda source: _test(batch, source, folder, update, as_json))
+
+
+def _test(batch: Batch, source: str, folder: Path | None, update: bool, as_json: bool) -> bool:
     loaded = api.lookup.definition(source)
     given, folder = folder, api.fixtures.folder_for(loaded, folder)
     updated = (
@@ -119,23 +147,25 @@ def test(
                 "ok": not result.differences,
                 "differences": result.differences,
             }
+            | ({"source": loaded.name} if batch.is_several else {})
             for result in checks
         )
+    whose = f"{loaded.name}: " * batch.is_several
     for result in () if as_json else failed:
-        print(f"FAILED {output.printable(result.name)}")
+        print(f"FAILED {whose}{output.printable(result.name)}")
         for difference in result.differences[:_DIFFERENCES_SHOWN]:
             print(f"  {output.printable(difference)}")
         if (more := len(result.differences) - _DIFFERENCES_SHOWN) > 0:
             print(f"  and {more:,} more")
     changed = f", {updated - len(failed)} updated" if update else ""
-    output.say(f"{len(checks) - len(failed)} passed, {len(failed)} failed{changed}.")
+    output.say(f"{whose}{len(checks) - len(failed)} passed, {len(failed)} failed{changed}.")
     if failed and not update:
         where = ("--dir", given) if given else ()
         output.show_steps(
             (command("test", source, "--update", *where), "if the new results are right"),
             (command("freeze", source, *where), "if the site has changed, to save its new pages"),
         )
-    raise typer.Exit(bool(failed))
+    return not failed
 
 
 def schema() -> None:

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table, Text, or_, select, upda
 from thresher.model.errors import UsageError
 from thresher.model.secrets import Secrets, escape_for_url, parameter_pattern
 from thresher.source.credentials import find_credentials
+from thresher.source.merged_file import MergedFile
 from thresher.source.variables import Variables
 from thresher.source.yamlfile import YamlFile
 from thresher.store import rows
@@ -21,11 +22,14 @@ _DISTINCTIVE = 12  # characters
 
 def _revisions(
     conn: Connection, *which: ColumnElement[bool]
-) -> Iterator[tuple[bytes, str, YamlFile]]:
+) -> Iterator[tuple[bytes, str, MergedFile]]:
     """Yield the id, the text and the file of each of these revisions that can be read."""
     for id, text in conn.execute(select(revisions.c.id, revisions.c.text).where(*which)).all():
         with suppress(UsageError):
-            yield id, text, YamlFile(text, "")
+            file = YamlFile(text, "")
+            # Release 0.1 had no `extends`, and such a file cannot be judged without its base.
+            if not (isinstance(file.data, dict) and "extends" in file.data):
+                yield id, text, MergedFile(file, {})
 
 
 def credentials_left(conn: Connection, source_id: int) -> list[str]:
@@ -44,7 +48,7 @@ def redact_earlier_revisions(conn: Connection, source_id: int) -> list[str]:
     names: set[str] = set()
     for id, text, file in earlier:
         variables = Variables(file, {})
-        if (redacted := variables.text_to_store) == text:
+        if (redacted := variables.texts_to_store[""]) == text:
             continue
         found = variables.written
         if conn.dialect.name == "sqlite":
