@@ -119,7 +119,7 @@ def test_json(read, field, body, expected, content_type):
         (r"{css: p, regex: '\d'}", "<p>none", "does not match its `regex`"),
         ("{css: p, json: a, required: false}", "<p>none", "not valid JSON"),
         ("{first: [i, {css: p, json: a}], required: false}", "<p>none", "not valid JSON"),
-        ("{css: script, json: a}", '<script>x = {other: {"a": 1}, a: 2}</script>', "not valid"),
+        ("{css: script, json: a}", '<script>x = {other: {"a": 1}, a: f()}</script>', "computed"),
         ("{css: script, json: a}", '<script>{"other": {"a": 1}, "a": </script>', "not valid"),
     ],
 )

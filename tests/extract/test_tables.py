@@ -162,16 +162,16 @@ def zipped(data):
         (workbook(["x"])[:-100], None, "damaged"),
         (zipped(" " * 200_000), None, "inflates"),
         (zipped('<!DOCTYPE a [<!ENTITY e "x">]>'), None, "entities"),
-        (b"\xd0\xcf\x11\xe0", "application/vnd.ms-excel", "old .xls"),
+        (b"\xd0\xcf\x11\xe0", "application/vnd.ms-excel", "damaged"),
         ('a,b\n1,"2', "text/csv", "never closed"),
         ("<html>Log in", "text/csv", "web page"),
-        ("%PDF-1.7", None, "not HTML"),
+        ("GIF89a", None, "not HTML"),
         ("<table><tr><td colspan=9999 rowspan=0>x" + "<tr>" * 20, None, "cells"),
     ],
     ids=range(8),
 )
 def test_unreadable_files(body, content_type, cause, monkeypatch):
-    monkeypatch.setattr("thresher.extract.tables.xlsx._INFLATED_BYTES", 100_000)
+    monkeypatch.setattr("thresher.model.limits.ZIP_BYTES", 100_000)
     monkeypatch.setattr("thresher.extract.tables.grid.MAX_CELLS", 10_000)
     with pytest.raises(BadPage, match=cause):
         read(body, content_type=content_type)

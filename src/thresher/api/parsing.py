@@ -23,6 +23,8 @@ from thresher.source.source import Source, is_standalone
 from thresher.source.suggestions import choices
 
 _MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
+_MEDIA_TYPES |= dict.fromkeys([".jsonl", ".ndjson"], "application/x-ndjson")
+_MEDIA_TYPES[".xls"] = "application/vnd.ms-excel"
 _ROWS_CHECKED = 500
 _SITEMAP_START = re.compile(
     rb"\A\x1f\x8b|\A(\xef\xbb\xbf)?\s*https?://|<(\w+:)?(urlset|sitemapindex)\b"

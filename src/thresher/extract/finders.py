@@ -5,16 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, filterfalse, islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from thresher.extract import jsondata, main_content, structured_data
+from thresher.extract import jsondata, main_content, members, structured_data
 from thresher.extract.document import BadPage, Document
+from thresher.extract.json_steps import JsonStep
 from thresher.extract.jsondata import JsonText, as_text
 from thresher.extract.jsonld import Graph
-from thresher.extract.markup import Element, Markup, Node, collapse
+from thresher.extract.markup import Element, Markup, collapse
 from thresher.extract.numbers import read_decimal, read_json_number
 from thresher.extract.regexes import Regex, Replacements
-from thresher.extract.tables.reader import TableRow, read_table
+from thresher.extract.scope import CompiledFinder as CompiledFinder
+from thresher.extract.scope import SearchScope as SearchScope
+from thresher.extract.tables import arrays
+from thresher.extract.tables.columns import TableRow
+from thresher.extract.tables.reader import read_table
 from thresher.model import urls
 from thresher.model.errors import Unreadable
 from thresher.source.finders import Each, FieldFinder, Finder
@@ -47,30 +52,6 @@ _PAGE_PARTS: dict[str, Callable[[Document], Any]] = {
 }
 
 
-class SearchScope(NamedTuple):
-    """Where a finder looks: a whole page, or one of its rows."""
-
-    document: Document
-    row: Any = None
-    parent: "SearchScope | None" = None  # of a child record's row
-
-    @property
-    def node(self) -> Node:
-        """The node that selectors start from: the row's element, or else the page's root."""
-        if type(self.row) is Element:
-            return self.row
-        return self.document.markup.root if self.row_node is None else self.row_node
-
-    @property
-    def row_node(self) -> Node | None:
-        """The row's element. None for a whole page, and for a row of JSON or of a spreadsheet."""
-        row = self.row.node if isinstance(self.row, TableRow) else self.row
-        return row if isinstance(row, Node) else None
-
-
-CompiledFinder = Callable[[SearchScope], Iterable[Any]]
-
-
 def _without_tracking(url: str) -> str:
     """Drop campaign and session parameters, which must not change a key made of the URL."""
     address, _, query = urls.without_session(url).partition("?")
@@ -90,12 +71,16 @@ def compile_finder(
     path = finder.jsonld or finder.microdata
     if finder.regex and want in ("node", "date", "number", "text"):
         want = "searched number" if is_number and not every_match else "searched"
-    find = _compile_location(finder, want, every_match, strict)
+    finds_rows = isinstance(finder, Each)
+    find = locate = _compile_location(finder, want, every_match, strict)
     if finder.json_:
-        find = _then_json(find, finder)
+        step = JsonStep(finder.json_, every=every_match, finds_rows=finds_rows)
+        find = _with_json(locate, step, finder, want, every_match)
     if finder.regex:
         pattern = Regex(finder.regex, is_number=is_number, strict=checks_regex)
         find = _then_regex(find, pattern, every_match)
+        if finder.json_ and finder.places in ([], ["css"], ["xpath"]):
+            find = step.within_matches(locate, finder.regex, find)
     if finder.replace:
         find = _then_replace(find, Replacements(finder.replace))
     if finder.map:
@@ -103,12 +88,30 @@ def compile_finder(
     if path and strict and not every_match and _ABOUT_OFFERS.search(path):
         find = _then_single_value(find, path)
     if finder.column:
-        find = _in_column(find, finder.column)
+        find = _in_column(find, finder.column, is_list=every_match and not finder.json_)
+    if finder.file:
+        find = members.in_named_files(find, finder.file, finds_rows=finds_rows)
+    elif isinstance(finder, Each):
+        find = members.in_fitting_files(find, finder)
     if finder.from_ == "parent":
         return lambda scope: find(scope.parent or SearchScope(scope.document))
     if finder.from_:
         return lambda scope: find(SearchScope(scope.document))
     return find
+
+
+def _with_json(
+    locate: CompiledFinder, step: JsonStep, finder: Finder, want: ValueKind, every_match: bool
+) -> CompiledFinder:
+    """Add `json` to the key that says where to look. On JSON, it comes before a selector."""
+    if not (finder.places or finder.attr):
+        return step.alone
+    if finder.places not in (["css"], ["xpath"], ["table"]):
+        return step.after(locate)
+    without_json = finder.model_copy(update={"json_": None})
+    return step.before(
+        _compile_location(without_json, want, every_match, False), step.after(locate)
+    )
 
 
 def _compile_location(
@@ -159,12 +162,16 @@ def _responses(document: Document, pattern: str, *, as_text: bool) -> Iterator[A
         yield from [text] if as_text else jsondata.as_items(document.embedded_json(text))
 
 
-def _in_column(find: CompiledFinder, header: str) -> CompiledFinder:
+def _in_column(find: CompiledFinder, header: str, *, is_list: bool) -> CompiledFinder:
     def step(scope: SearchScope) -> Iterable[Any]:
-        if not isinstance(scope.row, TableRow):
-            raise Unreadable("has a `column`, but its `each` is not a table")
-        cell = scope.row.cell(header)
-        return () if cell is None else find(SearchScope(scope.document, cell))
+        document, row = scope.document, scope.row
+        if isinstance(row, list):
+            row = arrays.as_table_row(document, row)
+        if not isinstance(row, TableRow):
+            raise Unreadable("has a `column`, but its row is not a table's or a list. Try `json`")
+        cell: Any = row.cell(header)
+        cells = jsondata.as_items(cell) if is_list or cell is None else [cell]
+        return chain.from_iterable(find(SearchScope(document, cell)) for cell in cells)
 
     return step
 
@@ -210,18 +217,18 @@ def _in_markup(finder: Finder, want: ValueKind, every_match: bool) -> CompiledFi
     raw = bool(finder.json_)
     if (text_only and want not in ("number", *_SEARCHED)) or (want == "date" and finder.map):
         want = "text"
-    in_row = relative_xpath(finder.xpath or "")
+    whole, in_row = finder.xpath or "", relative_xpath(finder.xpath or "")
     select = Markup.select if every_match else Markup.preferred
     xpath = Markup.xpath if every_match else Markup.preferred_by_xpath
 
     def candidates(scope: SearchScope) -> Iterable[Any]:
-        if selector:
-            return select(scope.document.markup, scope.node, selector)
-        if finder.xpath:
-            path = finder.xpath if scope.row_node is None else in_row
-            return xpath(scope.document.markup, scope.node, path)
+        if selector or finder.xpath:
+            document, node = scope.tree
+            if selector:
+                return select(document.markup, node, selector)
+            return xpath(document.markup, node, whole if scope.row_node is None else in_row)
         if scope.row is None:
-            return [scope.document.json if raw else scope.document.text]
+            return [scope.document.text]
         return [scope.row if scope.row_node is None else scope.row_node]
 
     def find(scope: SearchScope) -> Iterator[Any]:
@@ -231,7 +238,7 @@ def _in_markup(finder: Finder, want: ValueKind, every_match: bool) -> CompiledFi
                     value = found.attr(attr)
                     value = value if value is None or raw else _attribute_value(attr, value, want)
                 else:
-                    value = found.text if raw else _element_value(found, want, scope.document)
+                    value = found.text if raw else _element_value(found, want, scope.tree[0])
                 if value is not None:
                     yield value
             elif not finder.xpath:
@@ -247,15 +254,16 @@ def _in_markup(finder: Finder, want: ValueKind, every_match: bool) -> CompiledFi
 
     def addresses(scope: SearchScope) -> Iterable[Any]:
         """Find the URLs of plain links: a fast path, as a page has them by the hundred."""
-        markup = scope.document.markup
-        elements = markup.select(scope.node, selector)
+        document, node = scope.tree
+        markup = document.markup
+        elements = markup.select(node, selector)
         found = [element.attr("href") or markup.address(element) for element in elements]
         return [address for address in found if address is not None] if None in found else found
 
     def values(scope: SearchScope) -> Iterator[Any]:
         """Find the values of a plain selector: a fast path, as most fields have one."""
-        document = scope.document
-        for element in select(document.markup, scope.node, selector):
+        document, node = scope.tree
+        for element in select(document.markup, node, selector):
             if (value := _element_value(element, want, document)) is not None:
                 yield value
 
@@ -290,19 +298,6 @@ def _element_value(element: Element, want: ValueKind, document: Document) -> Any
     if want in _SEARCHED:
         return document.markup.marked_text(element, is_number=want == "searched number")
     return document.markup.text(element)
-
-
-def _then_json(find: CompiledFinder, finder: Finder) -> CompiledFinder:
-    search = jsondata.compile_path(finder.json_ or "")
-
-    def step(scope: SearchScope) -> Iterator[Any]:
-        in_markup = finder.places or finder.attr or isinstance(scope.row, Node)
-        for found in find(scope):
-            is_text = in_markup and isinstance(found, str)
-            data = scope.document.embedded_json(str(found)) if is_text else found
-            yield from jsondata.as_items(search(data))
-
-    return step
 
 
 def _then_regex(find: CompiledFinder, pattern: Regex, every_match: bool) -> CompiledFinder:

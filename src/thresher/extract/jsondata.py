@@ -22,7 +22,11 @@ _GUARD_PREFIX = re.compile(r"\s*(\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
 # Not after a colon: a part of an object that is not JSON would be taken for the whole.
 _OPENING = re.compile(r"(?:^|[=(])\s*([\[{])")
 _THOUSANDS = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
-_STRINGS = ["JsonText", "ExactText", "ShownText"]
+_OWN_TYPES = {"Decimal": "float", "Lines": "list", "PartlyKnown": "dict"}
+_OWN_TYPES |= dict.fromkeys(["JsonText", "ExactText", "ShownText"], "str")
+# The first part of these searches the data, and the others search what it finds.
+_CHAINS = {"subexpression", "index_expression", "flatten", "pipe"}
+_CHAINS |= {"projection", "filter_projection", "value_projection"}
 _SPACE = re.compile(r"\s*")
 
 
@@ -73,14 +77,19 @@ def parse(text: str) -> Any:
         raise ValueError("a number is out of range") from None
 
 
+def parse_at(text: str, start: int) -> tuple[Any, int]:
+    """Parse the JSON value that starts at an offset, and return where it ends. Raise ValueError."""
+    try:
+        return _LENIENT.raw_decode(text, start)
+    except (RecursionError, ArithmeticError):
+        raise ValueError("nested too deeply, or a number is out of range") from None
+
+
 def parse_several(text: str) -> Iterator[Any]:
     """Yield JSON values that are written one after another. Raise ValueError."""
     at = 0
     while (space := _SPACE.match(text, at)) and space.end() < len(text):
-        try:
-            value, at = _LENIENT.raw_decode(text, space.end())
-        except (RecursionError, ArithmeticError):
-            raise ValueError("nested too deeply, or a number is out of range") from None
+        value, at = parse_at(text, space.end())
         yield value
 
 
@@ -92,8 +101,8 @@ def parse_embedded(text: str) -> Any:
         openings = [found.start(1) for found in _OPENING.finditer(text.strip())]
     for at in openings[:1] if text.lstrip()[:1] in ("{", "[") else openings[:20]:
         try:
-            value, _ = _LENIENT.raw_decode(text.strip(), at)
-        except (ValueError, RecursionError, ArithmeticError):
+            value, _ = parse_at(text.strip(), at)
+        except ValueError:
             continue
         if value:
             return value
@@ -112,15 +121,14 @@ def constant_items(value: Any) -> list[Any]:
 
 
 def _with_own_types(names: Sequence[str]) -> list[str]:
-    return [*names, *["Decimal"] * ("float" in names), *_STRINGS * ("str" in names)]
+    return [*names, *(own for own, like in _OWN_TYPES.items() if like in names)]
 
 
 class _ExactFunctions(functions.Functions):
-    """JMESPath's functions, taught about Decimal and our subclasses of str."""
+    """JMESPath's functions, taught about Decimal and our subclasses."""
 
     def _convert_to_jmespath_type(self, pyobject: str) -> str:
-        aliases = {"Decimal": "number"} | dict.fromkeys(_STRINGS, "string")
-        return aliases.get(pyobject) or functions.TYPES_MAP.get(pyobject, "unknown")
+        return functions.TYPES_MAP.get(_OWN_TYPES.get(pyobject, pyobject), "unknown")
 
     def _get_allowed_pytypes(self, types: list[str]) -> Any:
         allowed, nested = super()._get_allowed_pytypes(types)  # type: ignore[misc]
@@ -186,3 +194,28 @@ def compile_path(path: str) -> Callable[[Any], Any]:
             raise Unreadable("does not have the shape that its `json` path expects") from error
 
     return search
+
+
+class Path:
+    """A compiled JMESPath. `keys` are those that it reads at the top of the data."""
+
+    def __init__(self, text: str) -> None:
+        self.search = compile_path(text)
+        self.keys = frozenset(_top_keys(jmespath.compile(text).parsed))
+        self._shape = (
+            list if text.startswith("[") else dict if text.startswith("*") else dict | list
+        )
+
+    def fits(self, data: Any) -> bool:
+        """Return True if the data has one of the keys or, if there are none, the right shape."""
+        if self.keys:
+            return isinstance(data, dict) and any(key in data for key in self.keys)
+        return isinstance(data, self._shape)
+
+
+def _top_keys(node: Any) -> Iterator[str]:
+    if node["type"] == "field":
+        yield node["value"]
+    elif node["type"] not in ("expref", "slice"):
+        for child in node["children"][: 1 if node["type"] in _CHAINS else None]:
+            yield from _top_keys(child)

@@ -52,13 +52,13 @@ class Finder(Section):
     attr: str | None = None
     """Read this attribute rather than the text."""
     json_: JsonQuery | None = pydantic.Field(None, alias="json")
-    """A JMESPath into the page's JSON, or into JSON that css or xpath found."""
+    """A JMESPath into the page's JSON or a script. In a JSON reply, css searches what it finds."""
     jsonld: str | None = None
     """A type and a path in the page's JSON-LD, such as Product.offers.price."""
     microdata: str | None = None
     """A type and a path in the page's microdata, such as Product.offers.price."""
     column: Text | None = None
-    """In a row of a table, the cell under this header. `css` and `attr` look inside it."""
+    """In a table's row or a JSON list, the cell under this header. `css` looks inside it."""
     entry: EntryKey | None = None
     """What the feed or sitemap that named this page says of it."""
     input: str | None = None
@@ -69,6 +69,8 @@ class Finder(Section):
     """The name or property of a meta tag, such as og:title."""
     response: Regex | None = None
     """The JSON that the page got in a browser, from each URL that this pattern is found in."""
+    file: Text | None = None
+    """In a zip, the files to search: a name, or a pattern such as *.json."""
     value: Any = None
     """A constant."""
     first: "tuple[Annotated[FieldFinder, shorthand('css', FieldFinder)], ...] | None" = None
@@ -136,7 +138,10 @@ class Each(Finder):
     PLACES = (*Finder.PLACES, "table")
     IF_EMPTY = "say where the rows are, with `css`, `xpath` or `json`."
     table: Text | None = None
-    """A CSS selector for a table; in a workbook, a sheet's name; in a CSV file, anything."""
+    """A CSS selector for a table, a workbook's sheet, or the path to a JSON list of lists.
+
+    In a CSV file it may be anything, and in a PDF too, unless it is a range such as "pages 2-9".
+    """
 
 
 class Sign(Finder):

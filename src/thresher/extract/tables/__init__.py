@@ -1,1 +1,1 @@
-"""Read tables in HTML, CSV and xlsx. `reader` is the way in."""
+"""Read tables in HTML, CSV, JSON, workbooks and PDFs. `reader` is the way in."""

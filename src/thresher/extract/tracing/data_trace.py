@@ -13,7 +13,7 @@ from thresher.extract.layout import adverts, price_labels
 from thresher.extract.layout.class_names import words_in
 from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Node
-from thresher.extract.tables.reader import TableRow
+from thresher.extract.tables.columns import TableRow
 from thresher.extract.tracing.trace import Occurrence, Trace
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable

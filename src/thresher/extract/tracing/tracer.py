@@ -129,6 +129,7 @@ class RowLocator:
     def by_key(self, document: Document) -> dict[str, list[SearchScope]]:
         """Return the page's rows, by those of their key's values that the page itself shows."""
         found: dict[str, list[SearchScope]] = {}
+        document = document if self._reader else document.unpacked
         for scope in self._reader.row_scopes(document) if self._reader else [SearchScope(document)]:
             values = {name: self.tracers[name].value(scope) for name in self._key if self._reader}
             if UNREADABLE not in values.values():

@@ -1,0 +1,1 @@
+"""Read the data in a page's scripts, without running them. `reader` is the way in."""
