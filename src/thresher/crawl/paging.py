@@ -65,8 +65,8 @@ def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) 
         return None
     current = request.parameter(rules.param) if rules.param else None
     following = _following(request, paging, rules, current or str(_first(rules)))
-    recent = (*meta.recent, request.identity()[:6])[-_REQUESTS_REMEMBERED:]
-    if following is None or following.identity()[:6] in recent:  # cursors may go in a circle
+    recent = (*meta.recent, _mark(request))[-_REQUESTS_REMEMBERED:]
+    if following is None or _mark(following) in recent:  # cursors may go in a circle
         return None
     # The first page's total counts: later pages may leave it out, or count only what is left.
     total = paging.stated if paging.total is None else paging.total
@@ -86,6 +86,11 @@ def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) 
             session=meta.session,  # a cursor may be good in no other
         ),
     )
+
+
+def _mark(request: Request) -> bytes:
+    """Return a few bytes that are the same for a request that is made again later in its list."""
+    return msgspec.structs.replace(request, turn=None).identity()[:6]
 
 
 def next_numbered(request: Request, rules: Paginate) -> Request | None:

@@ -13,7 +13,8 @@ from thresher.extract import jsondata, requests
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldError, excerpt, take_at_most
 from thresher.extract.finders import SearchScope, compile_finder
-from thresher.extract.postbacks import Postback, PostbackFinder, find_pager
+from thresher.extract.postback_pagers import find_pager
+from thresher.extract.postbacks import Postback, PostbackFinder
 from thresher.model import limits, urls
 from thresher.model.context import Context
 from thresher.model.coverage import Cause

@@ -10,7 +10,8 @@ from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader, excerpt
 from thresher.extract.finders import SearchScope
 from thresher.extract.numbers import read_json_number
-from thresher.extract.postbacks import PostbackFinder, find_pager
+from thresher.extract.postback_pagers import Pager, find_pager
+from thresher.extract.postbacks import PostbackFinder
 from thresher.extract.requests import postback_request
 from thresher.model.extraction import Paging
 from thresher.model.ids import digest
@@ -70,8 +71,9 @@ class PagingReader:
         if not (self._next and self._postbacks):
             return _next_cursor(self._rules, document)
         if postbacks := self._postbacks.find(SearchScope(document)):
-            pager = find_pager(postbacks)
-            chosen = pager.next if pager else postbacks[0]
+            pager = find_pager(postbacks) or Pager([], None)
+            others = (postback for postback in postbacks if postback not in pager.links)
+            chosen = pager.next or next(others, None)
             return chosen and postback_request(document, chosen, turns_page=True)
         url: str | None = self._next(document)
         return url

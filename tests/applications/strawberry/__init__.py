@@ -20,7 +20,7 @@ PACKAGES = PyPI(
 class Strawberry(ProductTable):
     needs = (PACKAGES,)
     # The cursors of its connections are offsets.
-    sources = (Source("products", "^/graphql"),)
+    sources = (Source("products", "^/graphql"), Source("nodes", r"^/graphql\?list"))
 
     def start(self):
         self.environment |= {"PORT": str(self.port), "ZONE": ZONE.key}

@@ -37,23 +37,33 @@ class Product(relay.Node):
         return select("SELECT note FROM product WHERE id = ?", self.key)[0][0]
 
 
+def products(condition, *parameters):
+    columns = "id, name, maker, price, stock, added"
+    return [
+        Product(
+            key=id,
+            number=id,
+            name=name,
+            maker=maker,
+            price=Decimal(f"{price:.2f}"),
+            stock=stock,
+            added=datetime.fromisoformat(f"{added}Z").astimezone(ZoneInfo(os.environ["ZONE"])),
+        )
+        for id, name, maker, price, stock, added in select(
+            f"SELECT {columns} FROM product {condition}", *parameters
+        )
+    ]
+
+
 @strawberry.type
 class Query:
     @relay.connection(relay.ListConnection[Product])
     def products(self) -> list[Product]:
-        rows = select("SELECT id, name, maker, price, stock, added FROM product ORDER BY id DESC")
-        return [
-            Product(
-                key=id,
-                number=id,
-                name=name,
-                maker=maker,
-                price=Decimal(f"{price:.2f}"),
-                stock=stock,
-                added=datetime.fromisoformat(f"{added}Z").astimezone(ZoneInfo(os.environ["ZONE"])),
-            )
-            for id, name, maker, price, stock, added in rows
-        ]
+        return products("ORDER BY id DESC")
+
+    @strawberry.field
+    def product(self, id: relay.GlobalID) -> Product | None:
+        return next(iter(products("WHERE id = ?", id.node_id)), None)
 
 
 graphql = GraphQL(strawberry.Schema(Query), graphql_ide=None)
