@@ -111,8 +111,11 @@ def apply_change(data: Any, change: Change) -> None:
         if isinstance(step, str) or isinstance(data, list):
             holder, key, data = data, step, data[step]
     rule = data if isinstance(data, dict) else {"css": data}
-    rule = {name: value for name, value in rule.items() if name not in change.drop} | change.set
-    holder[key] = rule["css"] if isinstance(data, str) and list(rule) == ["css"] else rule
+    for name in change.drop:
+        rule.pop(name, None)
+    rule |= change.set
+    if rule is not data:
+        holder[key] = rule["css"] if list(rule) == ["css"] else rule
 
 
 def _node_at(node: Node, location: Sequence[str | int]) -> Node:

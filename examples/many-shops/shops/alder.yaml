@@ -1,0 +1,3 @@
+# Most shops need no more than this.
+extends: ../base.yaml
+start: https://alder.example/
