@@ -38,6 +38,13 @@ def test_a_base_by_itself_is_explained(project, shops, command):
     said = project.cli(command, "base.yaml", code=2).stderr
     assert "base.yaml:1: this is the base of a.yaml and 1 other file" in said
     assert "thresher check ." in said
+    assert "missing" not in said
+
+
+def test_files_in_a_circle_are_not_taken_for_mere_bases(project, shops):
+    Path("c.yaml").write_text("extends: d.yaml")
+    Path("d.yaml").write_text("extends: c.yaml")
+    assert "2 did not (c.yaml, d.yaml)" in project.cli("check", ".", code=2).stderr
 
 
 @pytest.mark.parametrize(

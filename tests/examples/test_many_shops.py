@@ -51,9 +51,8 @@ def test_one_of_twenty_shops_breaks_and_is_held_while_the_others_publish(project
     assert {run["source"]: run["status"] for run in runs} == dict.fromkeys(NAMES, "ok")
     assert first("birke") == {"sku": "S1", "name": "birke 1", "price": Decimal("1001.50")}
     assert (first("cedar")["price"], first("cedar")["stock"]) == (Decimal("1.75"), 7)
-    for status in project.json("status"):
-        name, [view] = status["source"], status["views"].values()
-        assert project.sql(f"SELECT name FROM {view} WHERE sku = 'S1'") == [(f"{name} 1",)]
+    for name in NAMES:
+        assert project.sql(f"SELECT name FROM {name}_products WHERE sku = 'S1'") == [(f"{name} 1",)]
         assert f"S1,{name} 1," in Path(f"{name}.csv").read_text()
     project.cli("freeze", "shops")
 

@@ -32,8 +32,11 @@ def test_a_worker_needs_no_files(project, site, each_back_end, fleet):
     site.stock(0)
     site["/p/a"], site["/p/b"] = product("A"), product("B")
     (project.folder / "skus.csv").write_text("sku\na\nb\n")
-    add_and_delete(project.source(site, inputs={"in": "skus.csv"}, start=site.url + "/p/{in.sku}"))
+    base = project.source(site, "base", inputs={"in": "skus.csv"}, start=site.url + "/p/{in.sku}")
+    (project.folder / "shop.yaml").write_text("extends: base.yaml")
+    add_and_delete(project.folder / "shop.yaml")
     (project.folder / "skus.csv").unlink()
+    base.unlink()
     shared = {"THRESHER_HOME": str(project.home)} if each_back_end == "embedded" else {}
     worker = fleet.start(**shared)
     first, second = fleet.run(), fleet.run()

@@ -86,7 +86,10 @@ def test_the_opening_of_a_guide_runs(project, site, here, demo_shop, monkeypatch
     for block in opening(guide):
         if needs_a_browser(block):
             chromium.require()
-        if block.language == "yaml":
+        if file := re.match(r"# (\S+\.yaml)\n", block.text):  # a later command runs it
+            Path(file[1]).parent.mkdir(exist_ok=True)
+            Path(file[1]).write_text(here(block.text))
+        elif block.language == "yaml":
             source.write_text(re.sub(r"https://\w+\.example", site.url, here(block.text)))
             assert_is_clean(source)
         elif block.language == "sh":

@@ -89,6 +89,8 @@ def test_a_table_of_keys_has_only_real_ones(place):
 def made_whole(part):
     """A fragment goes where its keys belong, in the least source that can hold it."""
     keys, record = set(part), {"key": "id", "each": {"json": "rows"}, "fields": {"id": "b"}}
+    if "extends" in keys:
+        return part | {"extends": "base.yaml"}
     if keys <= keys_of("Top"):
         pages = part.get("pages", {"any": {"record": record}})
         return {"start": {"url": "https://a.example/", "page": next(iter(pages))}} | {
@@ -120,6 +122,7 @@ def check(text):
 @pytest.fixture
 def files_beside(project):
     shutil.copy(ROOT / "examples/postcode-search/postcodes.csv", ".")
+    Path("base.yaml").write_text(manual.blocks("yaml", "docs/guides/extends.md#")[0].text)
     Path("shop_parser.py").write_text(
         manual.only("python", "docs/reference/python.md#write-a-parser")
     )

@@ -7,10 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from thresher.model.errors import UsageError
+from thresher.model.errors import Problem, SourceError, UsageError, command, plural
 from thresher.settings import warn_of_dotenv
-from thresher.source.bases import ENDINGS, explaining_a_base
-from thresher.source.load import gone_base_warning, load, load_known, load_stored, read_name
+from thresher.source.bases import ENDINGS
+from thresher.source.load import (
+    as_a_base,
+    gone_base_warning,
+    load,
+    load_known,
+    load_stored,
+    read_name,
+)
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 from thresher.source.suggestions import suggestion
@@ -48,8 +55,7 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
     if isinstance(given, Source):
         source = given
     elif file := as_path(given):
-        with explaining_a_base(file):
-            source = load(file, require_secrets=to_send)
+        source = _load(file, to_send)
     else:
         source = _by_name(str(given), home)
     warn_of_dotenv(source.path and source.path.parent)
@@ -81,6 +87,26 @@ def _refuse_a_shared_name(name: str, folder: Folder) -> None:
     query(folder, lambda conn: sharing.refuse_as_source(conn, name), None)
 
 
+def _load(file: Path, to_send: bool) -> Source:
+    """Load a file. If that fails and it is a base, say so, as it need not be a whole source."""
+    try:
+        return load(file, require_secrets=to_send)
+    except SourceError as error:
+        if not (base := as_a_base(file)):
+            raise
+        first, *others = base.extended_by
+        more = f" and {plural(len(others), 'other file')}" if others else ""
+        folders = dict.fromkeys(other.parent for other in base.extended_by)
+        hint = (
+            f"this is the base of {first}{more}, and not a whole source by itself. "
+            f"Name those in its place, as in: {command('check', *folders)}"
+        )
+        # What it lacks is reported on its first line, with a remedy that does not fit a base.
+        lacks = (str(file), 1) if base.is_partial else None
+        kept = [found for found in error.problems if (found.file, found.line) != lacks]
+        raise SourceError([Problem(str(file), 1, hint), *kept]) from None
+
+
 def _by_name(name: str, home: Folder) -> Source:
     from thresher.store import sources
     from thresher.store.published import sharing
@@ -91,8 +117,7 @@ def _by_name(name: str, home: Folder) -> Source:
             text, files = sources.revision(conn, found.revision or b"")
     except NeverRun:
         if file := beside(name):
-            with explaining_a_base(file):
-                return load(file)
+            return _load(file, False)
         raise
     if not (found.path and _is_file(own := Path(found.path)) and read_name(own) == name):
         return load_stored(name, text, files, found.path)

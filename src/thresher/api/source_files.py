@@ -1,6 +1,7 @@
 """Turn the files, folders and names that a command is given into a list of sources."""
 
 import glob
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.model.errors import UsageError
 from thresher.source import bases
-from thresher.source.load import load
+from thresher.source.load import as_a_base, load
 from thresher.source.source import Source
 
 if TYPE_CHECKING:
@@ -62,9 +63,8 @@ def _file_of(source: SourceName) -> Path | None:
 
 
 def _is_only_a_base(source: SourceName, home: Folder) -> bool:
-    if isinstance(source, Source) or not (file := _file_of(source)):
-        return False
-    if not bases.files_extending(file):
+    file = None if isinstance(source, Source) else _file_of(source)
+    if not (file and (base := as_a_base(file))):
         return False
     with suppress(UsageError):
         load(file)
@@ -73,7 +73,12 @@ def _is_only_a_base(source: SourceName, home: Folder) -> bool:
 
     # One that has run by itself is a source, and its errors count.
     known: list[StoredSource] = lookup.query(home, sources.all_defined, [])
-    return os.path.realpath(file) not in {os.path.realpath(one.path) for one in known if one.path}
+    if os.path.realpath(file) in {os.path.realpath(one.path) for one in known if one.path}:
+        return False
+    if not base.is_partial:
+        message = "%s is left out, as it is a base and does not load by itself."
+        logging.getLogger("thresher").warning(message, file)
+    return True
 
 
 def refuse_one_name_twice(sources: Iterable[SourceName]) -> None:

@@ -32,6 +32,7 @@ from thresher.publish.streams import batched
 from thresher.publish.suspects import SuspectDecisions, TableSuspects
 from thresher.publish.table_stats import TableStats
 from thresher.publish.withholding import Withholder, withheld_parts
+from thresher.source.bases import inherited_tables
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database, batches
@@ -227,4 +228,6 @@ def make_visible(
     if any(counts.values()):
         data = {"publication": draft.id, **counts, "rollback": rollback}
         producer.emit(conn, run.source_id, run.id, events.RECORDS_CHANGED, data)
-    return views.refresh(conn, run.source_id, source.name, draft.shapes)
+    return views.refresh(
+        conn, run.source_id, source.name, draft.shapes, inherited_tables(source.bases)
+    )

@@ -2,15 +2,16 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from thresher.model import limits
-from thresher.model.errors import Problem, SourceError, UsageError, command, plural
+from thresher.model.errors import SourceError, UsageError
+from thresher.model.table import FILES
 from thresher.source.suggestions import suggestion
-from thresher.source.yamlfile import YamlFile, read_text
+from thresher.source.yamlfile import YamlFile, read_text, scalars
 
 ENDINGS = (".yaml", ".yml")
 _FOLDERS_SEARCHED = 200  # at each depth
@@ -83,6 +84,13 @@ def stored_bases(files: Mapping[str, str]) -> ReadBase:
     return read
 
 
+def inherited_tables(bases: Mapping[str, str]) -> set[str]:
+    """Return the tables that these stored bases name, and with any base that of the downloads."""
+    values = (found for name, text in bases.items() for found in scalars(YamlFile(text, name).data))
+    named = {str(value) for at, value in values if at[-1] == "table" and "each" not in at[-2:]}
+    return named | {FILES.name} if bases else named
+
+
 def base_paths(path: Path) -> list[Path]:
     """Return the bases of a source's file, as far as the first that is missing or wrong."""
     found: list[Path] = []
@@ -114,23 +122,6 @@ def _mentions(file: Path, word: str) -> bool:
     with suppress(UsageError, OSError):
         return word in read_text(file)
     return False
-
-
-@contextmanager
-def explaining_a_base(path: Path) -> Iterator[None]:
-    """Add to the errors of a file, if it is a base, that it need not be a whole source."""
-    try:
-        yield
-    except SourceError as error:
-        if not (files := files_extending(path)):
-            raise
-        others = f" and {plural(len(files) - 1, 'other file')}" * (len(files) > 1)
-        folders = dict.fromkeys(file.parent for file in files)
-        message = (
-            f"this is the base of {files[0]}{others}, and not a whole source by itself. "
-            f"Name those in its place, as in: {command('check', *folders)}"
-        )
-        raise SourceError([Problem(str(path), 1, message), *error.problems]) from None
 
 
 def yaml_files(folder: Path) -> list[Path]:

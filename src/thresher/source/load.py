@@ -90,6 +90,27 @@ def gone_base_warning(source: Source) -> str | None:
     return gone and f"{gone} is gone, so the stored copy of that base is used."
 
 
+class BaseFile(NamedTuple):
+    """A file that others extend."""
+
+    extended_by: list[Path]
+    is_partial: bool  # it lacks `pages`, or anywhere to start from
+
+
+def as_a_base(path: Path) -> BaseFile | None:
+    """Return what a file is as a base. None if it is none, or if it cannot be merged."""
+    if not (files := bases.files_extending(path)):
+        return None
+    try:
+        data = _merged(_parsed(path), bases.folder_bases(path.parent)).data
+    except UsageError:
+        return None
+    starts = [data.get(key) for key in ("start", "sitemaps", "feeds")]
+    urls = [start.get("url") if isinstance(start, dict) else start for start in starts]
+    can_start = any(url and url != "auto" for url in urls)
+    return BaseFile(files, not (can_start and data.get("pages")))
+
+
 def read_name(path: Path) -> str:
     """Return the name of the source in a file, even if the rest of the file is wrong."""
     return _name(_parsed(path).data, _stem(path))

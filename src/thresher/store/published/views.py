@@ -3,7 +3,7 @@
 A view is the user's to build on, so a change of fields keeps whatever they have attached to it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
@@ -40,10 +40,15 @@ def names(conn: Connection, source_id: int) -> dict[str, str]:
 
 
 def refresh(
-    conn: Connection, source_id: int, source: str, tables: Mapping[str, Table]
+    conn: Connection,
+    source_id: int,
+    source: str,
+    tables: Mapping[str, Table],
+    inherited: Collection[str] = (),
 ) -> list[str]:
     """Create, change and drop a source's views to fit its tables.
 
+    Other sources have the `inherited` tables too, so none of them gets a view of the bare name.
     Return a note for each view that is not as the user would expect it.
     """
     known, existing = names(conn, source_id), _dialect(conn).own()
@@ -57,7 +62,7 @@ def refresh(
                 elif name in existing:
                     notes += _change(conn, known[table], source_id, tables[table])
                 else:
-                    notes += _make(conn, name, source_id, source, tables[table])
+                    notes += _make(conn, name, source_id, source, tables[table], table in inherited)
         except ViewInUse as error:
             notes.append(f'The SQL view "{name}" stays without its table, as {error}.')
         except DBAPIError as error:
@@ -88,14 +93,19 @@ def _dialect(conn: Connection) -> ViewDialect:
 
 
 def _make(
-    conn: Connection, former: str | None, source_id: int, source: str, table: Table
+    conn: Connection,
+    former: str | None,
+    source_id: int,
+    source: str,
+    table: Table,
+    is_inherited: bool = False,
 ) -> list[str]:
     conn.execute(delete(views).where(views.c.name == former))
     dialect = _dialect(conn)
     taken = {name.lower() for name in (*dialect.taken(), *conn.scalars(select(views.c.name)))}
     name = next(
         name
-        for name in _candidates(former, source, table.name.lstrip("_"))
+        for name in _candidates(former, source, table.name.lstrip("_"), is_inherited)
         if name and name.lower() not in taken
         if not name.lower().startswith(("thresher_", "sqlite_"))
     )
@@ -108,12 +118,14 @@ def _make(
     return [f'Something else is named "{former}" now, so the SQL view is "{name}".']
 
 
-def _candidates(former: str | None, source: str, table: str) -> Iterator[str | None]:
+def _candidates(
+    former: str | None, source: str, table: str, is_inherited: bool
+) -> Iterator[str | None]:
     def cut(name: str) -> str:
         return name.encode()[:_LONGEST_NAME].decode(errors="ignore")
 
     yield former
-    yield cut(table)
+    yield None if is_inherited and table != source else cut(table)
     yield cut(f"{source}_{table}")
     yield from (f"{cut(f'clean_{source}_{table}')}_{number}" for number in count(1))
 
