@@ -13,7 +13,7 @@ from thresher.extract.dates.parser import read_date, read_datetime
 from thresher.extract.document import Document
 from thresher.extract.jsondata import JsonText, as_text
 from thresher.extract.numbers import read_decimal, read_integer, read_json_number
-from thresher.extract.tables.xlsx import day_zero
+from thresher.extract.tables.workbooks import day_zero
 from thresher.model import limits, urls
 from thresher.model.errors import Unreadable
 from thresher.model.jsontext import storable

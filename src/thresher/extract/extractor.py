@@ -112,10 +112,14 @@ class _PageKindReader:
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
         reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
         self._reads_binary = bool(kind.parser or kind.has_table or reads_content)
+        reads_data = kind.record or kind.fields or any(f.json_ or f.file for f in kind.finders())
+        self._unpacks = bool(reads_data) and not kind.parser  # which gets the body as it came
 
     def read(self, document: Document) -> Extraction:
+        is_unpacked = self._unpacks and document.format == "binary"
+        document = document.unpacked if is_unpacked else document
         join, is_binary = document.context.join, document.format == "binary"
-        if is_binary and not self._reads_binary:
+        if is_binary and not (self._reads_binary or (is_unpacked and document.files)):
             if self._records or join:
                 raise BadPage("the page is not HTML, XML or JSON", document.media_type)
             return Extraction()

@@ -131,7 +131,8 @@ class _FieldReader:
 
     def _missing_error(self, scope: SearchScope) -> FieldError:
         field = self._field
-        if field.css and scope.document.format == "json":
+        is_in_json = field.json_ or field.column or isinstance(scope.row, str)
+        if field.css and scope.document.format == "json" and not is_in_json:
             return FieldError(
                 self.name, "is required, but the page is JSON. Find it with {json: …}"
             )

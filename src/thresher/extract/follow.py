@@ -45,7 +45,7 @@ class FollowReader:
     def __init__(self, follow: Follow, kind_name: str, source: Source) -> None:
         self._follow, self._own_kind, each = follow, kind_name, follow.each
         self._each = compile_finder(each, "node", every_match=True) if each else None
-        self._json_path = each.json_ if each and not each.places else None
+        self._json_path = each.json_ if each and not (each.places or each.file) else None
         self._find = compile_finder(follow, "url", every_match=True)
         self._postbacks = PostbackFinder(follow)
         self._maker = requests.RequestMaker(follow, source)
@@ -64,7 +64,8 @@ class FollowReader:
 
     def why_no_rows(self, document: Document) -> str | None:
         """Return a reason if the page is not even of the shape that `each` expects."""
-        if self._json_path and jsondata.lacks_path(document.json, self._json_path):
+        path = self._json_path if document.holds_json else None  # or else its finder checked
+        if path and jsondata.lacks_path(document.json, path):
             return "follow: each: the JSON has no such key. If that means no rows, set `empty_if`"
         return None
 
@@ -72,7 +73,7 @@ class FollowReader:
         """Add the links of each row, or of the page. A row whose request fails is a dead letter."""
         page, budget = SearchScope(document), requests.Budget()
         rows = take_at_most(limits.LINKS_PER_PAGE, "links", self._each(page)) if self._each else []
-        scopes = [SearchScope(document, row) for row in rows] if self._each else [page]
+        scopes = list(map(page.of_row, rows)) if self._each else [page]
         for number, scope in enumerate(scopes, 1):
             try:
                 found.links += budget.spend(self._links(scope, found))

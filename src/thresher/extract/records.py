@@ -1,6 +1,7 @@
 """Read a `record` from a page. Each row becomes a part, or a link to the page that it joins."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,12 @@ from thresher.model.ids import key_of
 from thresher.model.table import Row
 from thresher.source.records import Record
 from thresher.source.source import Source, is_standalone
+
+_ON_THE_REPLY: tuple[list[str], ...] = (
+    [],
+    ["css"],
+    ["xpath"],
+)  # with these, `json` may start there
 
 
 @dataclass
@@ -66,10 +73,12 @@ class RecordReader:
         each, join = record.each, record.join
         self.table = source.table_of(record)
         self._each = compile_finder(each, "node", every_match=True) if each else None
-        self._json_path = each.json_ if each and not each.places else None
+        self._json_path = (
+            each.json_ if each and each.places in _ON_THE_REPLY and not each.file else None
+        )
         self._search = jsondata.compile_path(self._json_path) if self._json_path else None
         self._in_responses = (each.response, each.json_) if each and each.response else None
-        self._selects = bool(each and (each.css or each.xpath))
+        self._selects = bool(each and (each.css or each.xpath) and not each.json_)
         self._fields = FieldsReader(record.fields, source)
         self._key = source.key_of(record)
         self._join = join
@@ -97,12 +106,12 @@ class RecordReader:
             rows = take_at_most(limits.ROWS_PER_PAGE, "rows", self._each(SearchScope(document)))
         except Unreadable as error:
             raise BadPage(f"each: {error}") from error
-        return [SearchScope(document, row) for row in rows]
+        return list(map(SearchScope(document).of_row, rows))
 
     def has_null_row(self, document: Document) -> bool:
         """Return True if the JSON list of rows has a null in it."""
-        rows = self._search and self._search(document.json)
-        return isinstance(rows, list) and None in rows
+        found = map(self._search, _json_of(document, None)) if self._search else ()
+        return any(isinstance(rows, list) and None in rows for rows in found)
 
     def why_no_rows(self, document: Document) -> str | None:
         """Return a reason if the page is not even of the shape that `each` expects."""
@@ -140,5 +149,7 @@ class RecordReader:
 
 def _json_of(document: Document, response: str | None) -> list[Any]:
     if response is None:
-        return [document.json]
+        with suppress(BadPage):  # the rows were sought in its scripts, or in the files of a zip
+            return [document.json]
+        return []
     return [document.embedded_json(text) for text in document.responses(response)]

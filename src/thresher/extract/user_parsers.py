@@ -85,7 +85,7 @@ class Page(Selection):
 
     def json(self) -> Any:
         """Return the body as JSON."""
-        return self._document.json
+        return self._document.written_json
 
     def follow(
         self,
