@@ -16,6 +16,9 @@ PROGRAMS = (
     if shutil.which("micromamba")
     else Program("initdb", "postgresql"),
     Unpacked("pgbouncer", "pgbouncer", libraries=["libc-ares2", "libevent-2.1-7"]),
+    Unpacked("tinyproxy", "tinyproxy-bin"),
+    Unpacked("microsocks", "microsocks"),
+    Unpacked("lighttpd", "lighttpd", libraries=["libnettle8", "libpcre2-8-0", "libxxhash0"]),
     Conda("minio", "minio-server"),
     Conda("python3.15", "python=3.15"),
     Conda("docker-compose", "docker-compose"),

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -36,7 +35,7 @@ class PgBouncer:
             command = [program, *(["-u", user] if user else []), "pgbouncer.ini"]
             self._process = subprocess.Popen(command, cwd=folder, stderr=log)
         self.url = f"postgresql://{behind.username}@127.0.0.1:{port}{behind.path}"
-        wait_until(lambda: self._process.poll() is not None or _answers(port))
+        wait_until(lambda: self._process.poll() is not None or servers.answers(port))
         assert self._process.poll() is None, self.log
 
     @property
@@ -47,8 +46,3 @@ class PgBouncer:
         self._process.kill()
         self._process.wait()
         self._folder.cleanup()
-
-
-def _answers(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

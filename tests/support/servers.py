@@ -31,3 +31,8 @@ def free_port():
     ):
         listener.accept()[0].close()
         return listener.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -27,6 +27,7 @@ class Seen:
     at: float
     socket: Any
     status: int | None = None
+    peer: str = ""  # the address that it came from
 
 
 def redirect(to, status=302, **headers):
@@ -105,6 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         at, body = time.monotonic(), self.rfile.read(int(self.headers.get("Content-Length", 0)))
         seen = Seen(self.command, self.path, self.headers, body, at, self.connection)
+        seen.peer = self.client_address[0]
         self.server.seen.append(seen)
         pages = self.server.pages
         reply = pages.get(self.path, pages.get(self.path.partition("?")[0], pages.get("*", 404)))

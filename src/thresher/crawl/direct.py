@@ -8,23 +8,26 @@ import math
 import os
 import time
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from thresher.crawl.jobs.downloader import Downloader, Pacing
 from thresher.crawl.jobs.navigation import redirect_url
-from thresher.crawl.session import Session
+from thresher.crawl.session import Sessions
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.crawl.worker.host_slot import HostSlot
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.digest_auth import answering
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.source_levels import HTTP
 from thresher.model import limits, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import ThresherError
+from thresher.model.extraction import Extraction
 from thresher.model.job import Job, Result
 from thresher.model.reasons import FailureKind
 from thresher.model.request import Request
@@ -47,8 +50,9 @@ class DirectFetcher:
 
     def __init__(self, source: Source, blocked: Collection[str] = ()) -> None:
         self._source, self._interval, self._blocked = source, source.spec.fetch.interval, blocked
-        self._session = Session(source, Cookies(Path(os.devnull)))  # none is saved, so no key
-        self.downloader = Downloader(source, [self._session], self._on_robots_txt)
+        self._sessions = Sessions(source, lambda _: Cookies(Path(os.devnull)))  # none is saved
+        self._session, self.router = self._sessions.first, None
+        self.downloader = Downloader(source, self._sessions, self._on_robots_txt)
         self.robots_txt: Response | None = None  # the last one that was fetched
         self._file_limiter = FileLimiter()
         self._leases: dict[str, HostLease] = {}  # their times are on the monotonic clock
@@ -73,16 +77,17 @@ class DirectFetcher:
 
     async def close(self) -> None:
         """Close its connections and its browser."""
-        await self._session.close()
+        await self._sessions.close()
 
     def from_cache(self, job: Job) -> None:
         """Return nothing, as no page is stored. The host slot calls it."""
 
     async def crawl(self, job: Job, pacing: Pacing) -> Result:
         """Make one attempt at a job. The host slot calls it when the job's turn has come."""
+        send = partial(self.downloader.send, job, HTTP, pacing)
         try:
             exchange = await (
-                self._render(job, pacing) if job.level else self.downloader.send(job, HTTP, pacing)
+                self._render(job, pacing) if job.level else answering(send, pacing.send_again)
             )
         except FetchError as error:
             return self.downloader.failed(job, error)
@@ -90,6 +95,10 @@ class DirectFetcher:
         if job.level or response.status < 300 or redirect_url(response):
             return Result(job, "fetched", status=response.status)
         return replace(self.downloader.refused(job, response), status=response.status)
+
+    async def repeat(self, job: Job, pacing: Pacing) -> Extraction:
+        """Do nothing, as it has one session. The host slot calls it to prime another."""
+        return Extraction()
 
     async def _render(self, job: Job, pacing: Pacing) -> Exchange:
         client = self._session.levels.clients[_BROWSER]

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import aiohttp
 from yarl import URL
 
-from thresher.fetch import address_guard, failures
+from thresher.fetch import address_guard, failures, proxies
 from thresher.fetch.address_guard import SocketFactory
 from thresher.fetch.connector import Connector, send_once
 from thresher.fetch.cookies import Cookies
@@ -149,14 +149,17 @@ class Client:
             url,
             headers=sent,
             data=builder.body(request) or None,
-            proxy=builder.proxy,
             allow_redirects=False,
             trace_request_ctx=on_sent,
         ) as reply:
             self.tls.answered.add(urls.origin_of(request.url))
             headers = tuple([decode_header(name, value) for name, value in reply.raw_headers])
+            if reply.status >= 400 and proxies.reads_requests(builder.proxy, request.url):
+                proxies.raise_for_own_page(reply.status, map(": ".join, headers))
             if "Set-Cookie" in reply.headers:
                 self._cookies.receive(url, [v for k, v in headers if k.lower() == "set-cookie"])
+            authorization = sent.get("Authorization", "")
+            builder.check_challenge(request, authorization, reply.status, headers)
             if options.sink and self._is_download(reply):
                 wire = body = b""
                 await self._stream(reply, options.sink, deadline)
@@ -164,8 +167,7 @@ class Client:
                 wire, body = await self._read(reply, options)
                 if options.sink and reply.status == 200:
                     self._check_file_size(len(body))
-        # An error may be the proxy's own page.
-        secrets = builder.all_secrets if reply.status >= 400 else builder.site_secrets
+        secrets = builder.secrets_in_response(authorization, reply.status)
         headers, wire, body = sanitize_for_archive(mark_unframed(headers), wire, body, secrets)
         response = Response(request.url, reply.status, headers, body, time.time())
         status_line = storable(f"HTTP/1.1 {reply.status} {secrets.mask(reply.reason or '')}")
@@ -221,14 +223,17 @@ class Client:
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_report_sent)
             tracing.on_request_chunk_sent.append(_report_sent)
+            connector = Connector(
+                self.tls.context,
+                self.tls.connect,
+                factory,
+                self.builder.proxy,
+                limit=0,
+                ttl_dns_cache=60,
+            )
             self._sessions[factory, traced] = aiohttp.ClientSession(
-                connector=Connector(
-                    self.tls.context,
-                    self.tls.connect,
-                    limit=0,
-                    ttl_dns_cache=60,
-                    socket_factory=factory,
-                ),
+                connector=connector,
+                proxy=connector.http_proxy,
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
                 auto_decompress=False,

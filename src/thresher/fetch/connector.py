@@ -19,7 +19,7 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from yarl import URL
 
-from thresher.fetch import failures
+from thresher.fetch import failures, proxies
 from thresher.fetch.address_guard import SocketFactory
 from thresher.fetch.response_parser import LenientResponseHandler
 from thresher.model import open_files, trust_store
@@ -37,19 +37,22 @@ class Connector(aiohttp.TCPConnector):
         context: Callable[[str], ssl.SSLContext] = lambda url: trust_store.context(),
         retrying: Callable[[str, Attempt], Awaitable[ResponseHandler]] = lambda url, once: once(),
         socket_factory: SocketFactory | None = None,
+        proxy: str | None = None,
         **options: Any,
     ) -> None:
         """`context` is asked for each https connection, and `retrying` makes that connection."""
         super().__init__(socket_factory=partial(open_socket, socket_factory), **options)
         self._context, self._retrying = context, retrying
+        self._socks = proxy if proxies.is_socks(proxy) else None
+        self.http_proxy = URL(proxy) if proxy and not self._socks else None  # for its session
         # aiohttp has no option for the class that reads a connection.
         self._factory = partial(LenientResponseHandler, loop=self._loop)  # type: ignore[assignment]
         _connectors.setdefault(self._loop, WeakSet()).add(self)
 
     @asynccontextmanager
-    async def connect_once(self, url: str, proxy: str | None) -> AsyncIterator[Connection]:
+    async def connect_once(self, url: str) -> AsyncIterator[Connection]:
         """Connect to a URL's host without asking for anything, and then close the connector."""
-        via = URL(proxy) if proxy else None
+        via = self.http_proxy
         request = aiohttp.ClientRequest("GET", URL(url, encoded=True), proxy=via, loop=self._loop)
         async with self:
             with closing(await self.connect(request, [], aiohttp.ClientTimeout())) as connection:
@@ -74,12 +77,25 @@ class Connector(aiohttp.TCPConnector):
         self, req: aiohttp.ClientRequest, *rest: Any, **options: Any
     ) -> Any:
         """Tell a proxy's failure from the site's, which aiohttp raises alike."""
+        if self._socks:
+            return await self._create_socks_connection(self._socks, req)
         try:
             return await super()._create_direct_connection(req, *rest, **options)
         except aiohttp.ClientConnectorError as error:
             if options.get("client_error") is not aiohttp.ClientProxyConnectionError:
                 raise
             raise failures.from_proxy_error(error) from error
+
+    async def _create_socks_connection(self, proxy: str, req: aiohttp.ClientRequest) -> Any:
+        host, context = req.url.raw_host or "", self._get_ssl_context(req)
+        return await self._wrap_existing_connection(
+            self._factory,
+            sock=await proxies.socks_connection(proxy, host, req.port or 0),
+            ssl=context,
+            server_hostname=host.rstrip(".") if context else None,
+            req=req,
+            timeout=aiohttp.ClientTimeout(),
+        )
 
 
 _connectors: WeakKeyDictionary[asyncio.AbstractEventLoop, WeakSet[Connector]] = WeakKeyDictionary()

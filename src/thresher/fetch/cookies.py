@@ -93,6 +93,11 @@ class CookieJar:
             del stored[min(stored, key=lambda other: _eviction_order(stored[other].cookie))]
         stored[key] = _Stored(cookie, earlier.created if earlier else next(self._numbers))
 
+    def for_host(self, host: str) -> list[Cookie]:
+        """Return the cookies that go to a host, on one path or another."""
+        stored = (self._domains.get(domain, {}).values() for domain in _domains_of(host))
+        return [cookie for entries in stored for cookie, _ in entries if _is_live(cookie)]
+
     def for_url(self, url: URL) -> Pairs:
         """Return the names and values to send to a URL: longer paths first, then older ones."""
         if not self._domains:

@@ -118,7 +118,7 @@ def too_large(max_size: int) -> FetchError:
 
 def timed_out(seconds: float) -> FetchError:
     """Return the error for a response that was not whole within `fetch.timeout`."""
-    return FetchError(f"timeout: no whole response within {seconds:g} s", may_pass=True)
+    return FetchError.of(FailureKind.TIMED_OUT, f"timeout: no whole response within {seconds:g} s")
 
 
 def irregular_http_reason(level: str) -> str:
@@ -151,7 +151,8 @@ def from_proxy_status(status: int) -> FetchError:
     """Return the error for a request that `fetch.proxy` refused with this status."""
     reason = f"the proxy answered HTTP {status}{_PROXY_REMEDIES.get(status, '')}"
     may_pass = status >= 500 or status in (408, 429)
-    return FetchError(reason, may_pass=may_pass, kind=FailureKind.PROXY_REFUSED)
+    kind = FailureKind.PROXY_PASSWORD if status in (401, 407) else FailureKind.PROXY_REFUSED
+    return FetchError(reason, may_pass=may_pass, kind=kind)
 
 
 def from_proxy_error(error: BaseException) -> FetchError:

@@ -152,7 +152,10 @@ class LevelClient:
             raise failures.too_large(ask.max_size)
         if self._gets_credentials and not self.level.keeps_cookies:
             self._cookies.receive(URL(ask.url, encoded=True), raw.header_values("set-cookie"))
-        secrets = self._secrets(include_proxy=raw.status >= 400)
+        authorization = next((v for k, v in ask.headers if k.lower() == "authorization"), "")
+        if self._gets_credentials:
+            self._builder.check_challenge(request, authorization, raw.status, raw.headers)
+        secrets = self._with_key(self._builder.secrets_in_response(authorization, raw.status))
         headers, wire, body = sanitize_for_archive(raw.headers, raw.body, raw.body, secrets)
         url = self.mask(answer.url) if answer.url else request.url
         return Exchange(
@@ -167,10 +170,9 @@ class LevelClient:
 
     def mask(self, text: str) -> str:
         """Take every secret, and this level's key, out of a message."""
-        return storable(self._secrets(include_proxy=True).mask(text))
+        return storable(self._with_key(self._builder.all_secrets).mask(text))
 
-    def _secrets(self, include_proxy: bool) -> Secrets:
-        known = self._builder.all_secrets if include_proxy else self._builder.site_secrets
+    def _with_key(self, known: Secrets) -> Secrets:
         return known.with_values(self._key) if self._key else known
 
     @contextmanager

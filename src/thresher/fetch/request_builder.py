@@ -1,18 +1,19 @@
 """Builds a request's URL, headers and body. Secrets go only to a source's own hosts."""
 
-from base64 import b64encode
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import urlencode
 
 from multidict import CIMultiDict
 
+from thresher.fetch import digest_auth, proxies
 from thresher.model import compression, urls
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets, escape_for_json, escape_for_url
 from thresher.source.credential_names import is_archivable_request_header, is_credential_header
+from thresher.source.proxies import written as written_proxies
 from thresher.source.source import Source
 
 _ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
@@ -55,17 +56,18 @@ class RequestBuilder:
         # Any page can write ${NAME} in a link, so what only the proxy needs must never expand.
         for_the_site = source.spec.model_dump_json(exclude={"fetch": {"proxy"}})
         self._secrets = source.secrets.without(
-            _variables_in(fetch.proxy or "") - _variables_in(for_the_site)
+            _variables_in(" ".join(written_proxies(fetch.proxy))) - _variables_in(for_the_site)
         )
         encoded = _basic_credentials(source, self.proxy)
         self.site_secrets = self._secrets.with_values(encoded)
-        self.all_secrets = source.secrets.with_values(encoded)
+        self.all_secrets = source.secrets.with_values(encoded | proxies.secrets_of(proxy))
         self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": compression.ACCEPTED})
         self._usual = {*self._public.items(), ("User-Agent", _bot_name())}
         self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
         self._public["User-Agent"] = _written_user_agent(source)
         self._user_agent = user_agent(source)
         self._token: str | None = None
+        self._digest = digest_auth.DigestAuth()
 
     def use_token(self, token: str | None) -> None:
         """Send this bearer token from now on, and mask it like any other secret."""
@@ -92,7 +94,7 @@ class RequestBuilder:
         # An HTTP client refuses to send a control character, even one that the site chose.
         written.update([pair for pair in validators if pair[1].isprintable()])
         if self._source.scope.owns(request.url):
-            if authorization := self._authorization(urls.host_of(request.url)):
+            if authorization := self._authorization(request):
                 written["Authorization"] = authorization
             written.update(self._settings.headers)
             if self._token:
@@ -123,12 +125,36 @@ class RequestBuilder:
             if (name, value) not in self._usual and name.lower() not in _SET_BY_A_LEVEL
         )
 
+    def check_challenge(self, request: Request, sent: str, status: int, headers: Pairs) -> None:
+        """Raise Challenged if a response asks for a URL's user and password by Digest.
+
+        `sent` is the request's Authorization header.
+        """
+        if self._source.authorizations and self._basic(request):
+            offers = (value for name, value in headers if name.lower() == "www-authenticate")
+            self._digest.receive(request.url, sent, status, offers)
+
+    def secrets_in_response(self, sent: str, status: int) -> Secrets:
+        """Return what to mask in the response to a request with this Authorization header."""
+        known = self.all_secrets if status >= 400 else self.site_secrets  # it may be the proxy's
+        answer = digest_auth.answer_in(sent).get("response")
+        return known.with_values({"THRESHER_DIGEST": answer}) if answer else known
+
     def _secrets_for(self, request: Request) -> Secrets:
         is_allowed = self._secrets and self._source.scope.owns(request.url)
         return self._secrets if is_allowed else _NO_SECRETS
 
-    def _authorization(self, host: str) -> str | None:
+    def _authorization(self, request: Request) -> str | None:
+        if not (basic := self._basic(request)):
+            return None
+        digest = self._digest.header(basic, request.method, self.url(request), self.body(request))
+        return digest or (basic if self._settings.auth == "auto" else None)
+
+    def _basic(self, request: Request) -> str | None:
         known = self._source.authorizations
+        if not (known and self._source.scope.owns(request.url)):
+            return None
+        host = urls.host_of(request.url)
         # A start URL's password follows it from http to https.
         return known.get(host) or known.get(f"{host.removesuffix(':443')}:80")
 
@@ -151,21 +177,8 @@ def _variables_in(text: str) -> set[str]:
     return set(PLACEHOLDER.findall(text))
 
 
-def proxy_url(source: Source) -> str | None:
-    """Expand `fetch.proxy`. A variable may hold the whole URL, so only credentials are escaped."""
-    credentials, at, address = (source.spec.fetch.proxy or "").rpartition("@")
-    expand = source.secrets.expand
-    return expand(credentials, lambda value: quote(value, safe=":")) + at + expand(address) or None
-
-
 def _basic_credentials(source: Source, proxy: str | None) -> dict[str, str]:
     """Name each Basic credential as it is sent, to mask it in pages that echo headers."""
     encoded = [header.removeprefix("Basic ") for header in source.authorizations.values()]
-    encoded += filter(None, [proxy_credentials(proxy)])
+    encoded += filter(None, [proxies.basic_credentials(proxy)])
     return {f"THRESHER_BASIC_{number}": text for number, text in enumerate(encoded, 1)}
-
-
-def proxy_credentials(proxy: str | None) -> str:
-    """Return the user and password in a proxy's URL as Basic sends them, or "" if it has none."""
-    pair = (proxy or "").partition("://")[2].rpartition("@")[0]
-    return b64encode(unquote(pair).encode()).decode()

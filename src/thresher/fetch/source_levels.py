@@ -8,7 +8,7 @@ from thresher.fetch.client import Client, Sender
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
-from thresher.fetch.request_builder import RequestBuilder, proxy_url, user_agent
+from thresher.fetch.request_builder import RequestBuilder, user_agent
 from thresher.fetch.robots import FrameRobots
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
@@ -57,7 +57,7 @@ class SourceLevels:
 
 def unusable_levels(source: Source) -> dict[str, str]:
     """Return the source's levels that cannot be used, each with its cause and remedy."""
-    return _make_levels(source, RequestBuilder(source, proxy_url(source)))[1]
+    return _make_levels(source, RequestBuilder(source, None))[1]
 
 
 def require_usable_level(source: Source) -> None:

@@ -119,7 +119,7 @@ class TlsClient:
         try:
             async with asyncio.timeout(self.timeout):
                 connector = await self._connector(url, retrying=self.connect)
-                async with connector.connect_once(url, self.proxy) as connection:
+                async with connector.connect_once(url) as connection:
                     transport = connection.transport
                     secured = transport and transport.get_extra_info("ssl_object")
                     return tuple(secured.verified_chain()[1:]) if secured else ()
@@ -181,12 +181,13 @@ class TlsClient:
     async def _download(self, url: str) -> bytes | FetchError:
         try:
             for _ in range(_ISSUER_REDIRECTS + 1):
+                connector = await self._connector(url)
                 async with (
-                    aiohttp.ClientSession(connector=await self._connector(url)) as session,
+                    aiohttp.ClientSession(connector=connector) as session,
                     session.get(
                         URL(url, encoded=True),
                         headers={"User-Agent": self.user_agent, "Accept-Encoding": "identity"},
-                        proxy=self.proxy,
+                        proxy=connector.http_proxy,
                         allow_redirects=False,
                         auto_decompress=False,
                     ) as reply,
@@ -207,7 +208,9 @@ class TlsClient:
         """Make a connector for one URL, under the address guard."""
         host = URL(url, encoded=True).raw_host or ""
         factory = await address_guard.socket_factory(host, self.trusts(url), self.proxy)
-        return Connector(socket_factory=factory, **{"context": self.context, **options})
+        return Connector(
+            socket_factory=factory, proxy=self.proxy, **{"context": self.context, **options}
+        )
 
     async def _probe(self, url: str) -> FailureKind | None:
         """Find whether a server that hangs up wants TLS, or a client certificate.
@@ -230,7 +233,7 @@ class TlsClient:
         try:
             async with asyncio.timeout(min(_PROBE_SECONDS, self.timeout / 2)):
                 connector = await self._connector(url, context=context)
-                async with connector.connect_once(secure_url, self.proxy) as connection:
+                async with connector.connect_once(secure_url) as connection:
                     # Under TLS 1.3 a certificate is refused only after the handshake.
                     if connection.protocol is not None and _CERTIFICATE_REQUEST in received:
                         await asyncio.wait_for(connection.protocol.read(), _REFUSAL_SECONDS)

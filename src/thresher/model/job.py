@@ -30,10 +30,19 @@ Outcome = Literal[
     "deferred",
     "signed_out",
     "climbed",  # its worker keeps it, for the next level
+    "failed_over",  # its worker keeps it, for another proxy
     "throttled",  # by a provider
     "handed_over",  # archived, to be read by a scrape job
 ]
-_NOT_FINAL = ("retry", "deferred", "signed_out", "climbed", "throttled", "handed_over")
+_NOT_FINAL = (
+    "retry",
+    "deferred",
+    "signed_out",
+    "climbed",
+    "failed_over",
+    "throttled",
+    "handed_over",
+)
 
 # Work from the archive has no host, but is leased in the same way so that workers can share it.
 ARCHIVE_HOST = "archive/"
@@ -60,7 +69,7 @@ class JobMeta(msgspec.Struct, frozen=True, omit_defaults=True):
     It is stored as JSON under these names, in the column `trail`.
     """
 
-    session: int = 0  # which of the run's sessions sends it
+    session: int = 0  # which of the run's sessions sends it or, as it is stored, sent its parent
     start: bool = False  # it is a start request, or what one redirected to
     via: tuple[bytes, ...] = ()  # the identities that redirected to it
     private: bool = False  # its redirects are shared with no other page

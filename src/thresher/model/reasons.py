@@ -19,6 +19,8 @@ IS_GONE = " is gone"
 LOGIN_FAILED = "the login failed"
 NO_LOGIN = f"{LOGIN_FAILED} for now"
 NO_ROBOTS = "robots.txt cannot be read"
+NO_WORKING_PROXY = "no proxy works"
+NO_PROXY_FOR_NOW = f"{NO_WORKING_PROXY} for now"
 _DEFERRED = ("HTTP ", "it answered ", "an earlier Crawl-delay")
 
 ASK_THE_OWNER = "Only the site's owner can mend that"
@@ -74,6 +76,16 @@ class FailureKind(Enum):
         _HOST,
         "DNS: the proxy's name does not resolve. Check `fetch.proxy`, and the network",
     )
+    NOT_SOCKS = (
+        Retry.BRIEFLY,
+        _HOST,
+        "the proxy's SOCKS5 handshake failed. Check its scheme and port in `fetch.proxy`",
+    )
+    PROXY_PASSWORD = (
+        Retry.NEVER,
+        _HOST,
+        "the proxy refuses the user and password: check them in `fetch.proxy`",
+    )
     PROXY_REFUSED = Retry.LATER, _HOST, "the proxy refuses the request"
 
     # TLS.
@@ -114,6 +126,7 @@ class FailureKind(Enum):
     )
 
     # Reading the response.
+    TIMED_OUT = Retry.LATER, _PAGE, "no whole response came in time"
     CLOSED = Retry.LATER, _PAGE, "the connection closed before a whole response"
     CUT_SHORT = Retry.LATER, _PAGE, "the response was cut short"
     NOT_HTTP = Retry.BRIEFLY, _HOST, "the reply is not HTTP. Check the URL's scheme and port"
@@ -152,4 +165,4 @@ def is_login_failure(reason: str) -> bool:
 
 def is_temporary(reason: str) -> bool:
     """Return True if a host's stored reason may pass with no change to the source."""
-    return reason.startswith((NO_ROBOTS, NO_LOGIN, *_DEFERRED))
+    return reason.startswith((NO_ROBOTS, NO_LOGIN, NO_PROXY_FOR_NOW, *_DEFERRED))

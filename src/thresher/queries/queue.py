@@ -26,7 +26,7 @@ NEWEST = 10_000  # attempts that are read one by one, as they may not be rolled 
 # How many buckets, and their seconds, which are multiples of the roll-ups' own bucket.
 _BUCKETS = {"1h": (12, 300), "6h": (36, 600), "24h": (48, 1800), "7d": (56, 3 * 3600)}
 _GROUPS = {"failed": "failed", "crashed": "failed"} | dict.fromkeys(
-    ("retry", "deferred", "signed_out", "climbed", "throttled"), "retried"
+    ("retry", "deferred", "signed_out", "climbed", "failed_over", "throttled"), "retried"
 )
 
 

@@ -11,6 +11,7 @@ from thresher.source.levels import (
     Recipients,
     Scrapfly,
 )
+from thresher.source.proxies import ProxyUrls
 from thresher.source.tls import Tls
 from thresher.source.values import (
     Deadline,
@@ -52,8 +53,10 @@ class Fetch(Section):
     """Headers to send. All but Accept ones go only to the hosts of the source's own URLs."""
     cookies: dict[HeaderName, HeaderValue] = {}
     """Cookies to send. They go only to the hosts of the source's own URLs."""
-    proxy: str | None = None
-    """An HTTP proxy, such as http://user:${PASSWORD}@proxy.example:8080."""
+    auth: Literal["auto", "digest"] = "auto"
+    """How a URL's user and password are sent. With digest, they never go out as Basic."""
+    proxy: ProxyUrls | None = None
+    """A proxy or a list of them, such as socks5://user:${PASSWORD}@proxy.example:1080."""
     tls: Tls | None = None
     robots: bool = True
     """Whether to obey robots.txt."""

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
@@ -14,9 +15,11 @@ from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.page_cache import PageCache
 from thresher.crawl.jobs.payments import NoCredits
 from thresher.crawl.jobs.reader import PageReader, is_readable
+from thresher.crawl.proxies.failover import judge
+from thresher.crawl.proxies.router import Router
 from thresher.crawl.recorder import Recorder
-from thresher.crawl.session import Session
-from thresher.fetch import failures, retry
+from thresher.crawl.session import Sessions
+from thresher.fetch import digest_auth, failures, proxies, retry
 from thresher.fetch.client import BodyOptions, OnSent
 from thresher.fetch.failures import FetchError
 from thresher.fetch.level_client import LevelClient, redirect_target
@@ -31,7 +34,7 @@ from thresher.model.capture import (
 )
 from thresher.model.context import SITEMAP
 from thresher.model.errors import BucketAway
-from thresher.model.extraction import DeadLetter
+from thresher.model.extraction import DeadLetter, Extraction
 from thresher.model.job import Job, Result
 from thresher.model.reasons import BLOCKED, FailureKind
 from thresher.model.request import Pairs
@@ -50,7 +53,8 @@ class Crawler:
         self,
         source: Source,
         run: Run,
-        sessions: Sequence[Session],
+        sessions: Sessions,
+        router: Router | None,
         escalation: Escalation,
         reader: PageReader,
         archive: Archive,
@@ -60,7 +64,7 @@ class Crawler:
         self._reader, self._archive, self._recorder = reader, archive, recorder
         self.downloader = Downloader(source, sessions, self._archive_unread)
         self.cache = PageCache(source, run, reader, archive)
-        self._source = source
+        self._source, self._sessions, self.router = source, sessions, router
         self.unsaved: list[Capture] = []
         self.unarchived: dict[bytes, Response] = {}  # a dry run's, by capture
         self._dry_run_room = _DRY_RUN_BYTES if run.options.dry_run else 0
@@ -83,24 +87,49 @@ class Crawler:
                 await pacing.take_turn()  # it may have used up the one that it started with
                 continue
             result.level, result.seconds = level, time.monotonic() - started
-            return escalation.escalate_if_refused(result)
+            result = await self._judge_proxy(result, level, pacing)
+            is_kept = result.outcome == "failed_over"
+            return result if is_kept else escalation.escalate_if_refused(result)
         return escalation.result_without_level(job)
+
+    async def repeat(self, job: Job, pacing: Pacing) -> Extraction:
+        """Ask for an earlier page again, and keep nothing of it. Raises FetchError."""
+        session = self.downloader.session_of(job)
+        level = self._escalation.choose_level(job, job.level) or HTTP
+        level = HTTP if session.levels.is_paid(level) else level
+        try:
+            exchange, _ = await self._fetch(job, level, pacing, ())
+        except LevelOff as error:
+            raise FetchError(f"{level} is off: {error}", may_pass=False) from None
+        response = exchange.response
+        if response.status >= 400:
+            refusal = failures.from_status(response.status, response.body)
+            refusal.wait = retry.retry_after(response)
+            raise refusal
+        extraction = self._reader.extract(job, response)
+        if extraction.verdict in ("blocked", "error"):
+            is_block = extraction.verdict == "blocked"
+            raise FetchError(extraction.dead[0].reason, may_pass=not is_block, blocked=is_block)
+        return extraction
+
+    async def _judge_proxy(self, result: Result, level: str, pacing: Pacing) -> Result:
+        session = self.downloader.session_of(result.job)
+        if not self.router or session.levels.is_paid(level):
+            return result
+
+        async def repeat_in_turn(job: Job) -> None:
+            await pacing.send_again()
+            await self.repeat(job, pacing)
+
+        return await judge(self.router, result, session.proxy, repeat_in_turn)
 
     async def _attempt(self, job: Job, level: str, pacing: Pacing) -> Result:
         downloader, session = self.downloader, self.downloader.session_of(job)
         login, is_plain = session.login, session.levels.is_plain(level)
         generation, is_alone = login.generation if login else 0, downloader.goes_alone(job)
         validators = self.cache.validators(job) if is_plain and not is_alone else ()
-        credits = 0
         try:
-            if not is_plain:
-                exchange, credits = await self._fetch_at_level(job, level, pacing)
-            elif job.kind == "download" and level == HTTP:
-                exchange = await self._download_file(job, validators, pacing.on_sent)
-            elif is_alone:
-                exchange = await downloader.send_alone(job, level, pacing)
-            else:
-                exchange = await downloader.send(job, level, pacing, validators)
+            exchange, credits = await self._fetch(job, level, pacing, validators)
         except FetchError as error:
             return msgspec.structs.replace(
                 downloader.failed(job, error), credits=error.credits or 0
@@ -121,6 +150,22 @@ class Crawler:
             result = self._archive_and_read(job, exchange, is_conditional=bool(validators))
         result.status, result.credits = response.status, credits
         return result
+
+    async def _fetch(
+        self, job: Job, level: str, pacing: Pacing, validators: Pairs
+    ) -> tuple[Exchange, int]:
+        """Fetch a page as its level and its kind require, and return the exchange and its cost."""
+        downloader = self.downloader
+        if not downloader.session_of(job).levels.is_plain(level):
+            render = partial(self._fetch_at_level, job, level, pacing)
+            return await digest_auth.answering(render, pacing.send_again)
+        if job.kind == "download" and level == HTTP:
+            send = partial(self._download_file, job, validators, pacing.on_sent)
+        elif downloader.goes_alone(job):
+            return await downloader.send_alone(job, level, pacing), 0
+        else:
+            send = partial(downloader.send, job, level, pacing, validators)
+        return await digest_auth.answering(send, pacing.send_again), 0
 
     async def _fetch_at_level(self, job: Job, level: str, pacing: Pacing) -> tuple[Exchange, int]:
         """Fetch a page by a browser or a provider, and return the exchange and its cost.
@@ -217,6 +262,7 @@ class Crawler:
 
     def _archive_and_read(self, job: Job, exchange: Exchange, *, is_conditional: bool) -> Result:
         response, previous = exchange.response, job.previous
+        capture: Capture | None
         is_heavy = self.cache.needs_scrape_job(job, response.status)
         may_read = is_readable(response.status, past_end=job.meta.past_end or job.meta.look > 0)
         if may_read and is_heavy and self._reader.may_archive_unread(job, response):
@@ -254,7 +300,11 @@ class Crawler:
             return self.downloader.failed(job, FetchError(reason, may_pass=False, blocked=True))
         return self.downloader.refused(job, response, says_slow_down=obstacle == "limited")
 
-    def _archive_unread(self, exchange: Exchange) -> Capture:
+    def _archive_unread(self, exchange: Exchange) -> Capture | None:
+        """Archive a response that is no page, unless it may be a proxy's and not the site's."""
+        url, status = exchange.response.url, exchange.response.status
+        if any(proxies.may_be_own_page(one.url, url, status) for one in self._sessions.proxies):
+            return None
         noarchive = self._reader.forbids_archiving(exchange.response)
         return self._add_capture(exchange, None, noarchive=noarchive)
 

@@ -1,11 +1,11 @@
 """Send a job's request in its session, and turn a failure into a retry or a dead letter."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from thresher.crawl.jobs.navigation import Navigator
-from thresher.crawl.session import Session
+from thresher.crawl.session import Session, Sessions
 from thresher.fetch import failures, retry
 from thresher.fetch.client import WHOLE_BODY, BodyOptions, OnSent
 from thresher.fetch.failures import FetchError
@@ -32,6 +32,8 @@ class Pacing(NamedTuple):
     take_turn: Callable[[], Awaitable[None]]  # waits until a further request may go
     allows: Callable[[str], bool]  # by robots.txt and the blocklist
     room_to_read: Callable[[], Awaitable[None]]  # waits until a large page may be extracted
+    # Waits until the job may send again, as its first request did: others wait for `on_sent`.
+    send_again: Callable[[], Awaitable[None]]
 
 
 class Downloader:
@@ -41,7 +43,7 @@ class Downloader:
     """
 
     def __init__(
-        self, source: Source, sessions: Sequence[Session], on_extra: Callable[[Exchange], object]
+        self, source: Source, sessions: Sessions, on_extra: Callable[[Exchange], object]
     ) -> None:
         self._source, self._settings, self._kinds = source, source.spec.fetch, source.spec.pages
         self._sessions, self._on_extra = sessions, on_extra

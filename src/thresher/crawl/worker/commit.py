@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive
 from thresher.crawl.planner import CrawlPlan, Planner
+from thresher.crawl.proxies.sharing import PoolNews, PoolReport
 from thresher.crawl.recorder import Recording
 from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.fetch.robots import CACHE_SECONDS
@@ -15,6 +16,7 @@ from thresher.model import events
 from thresher.model.capture import Capture, Response
 from thresher.model.job import Job, Result, Role
 from thresher.model.run import Run
+from thresher.source import proxies
 from thresher.source.source import Source
 from thresher.store import run_log, runs
 from thresher.store.outbox import counters, fetch_log, producer
@@ -25,11 +27,13 @@ from thresher.store.queue import (
     frontier,
     host_leases,
     host_state,
+    proxy_state,
     sessions,
     trust,
 )
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import CachedLevel, RobotsFile
+from thresher.store.queue.sessions import SealedCookies
 from thresher.store.runtime import assignments
 
 MOST_HOSTS = 500
@@ -61,7 +65,8 @@ class CommitBatch:
     captures: list[Capture]
     unarchived: dict[bytes, Response]  # of a dry run
     recording: Recording
-    cookies: dict[bytes, bytes]
+    cookies: SealedCookies
+    pool: PoolReport | None  # for a source with proxies
     levels: list[CachedLevel]
     notices: list[str]  # for the run's log, unless it has them
     wants_hosts: bool
@@ -84,7 +89,8 @@ class CommitReply:
     jobs: dict[str, list[Job]] = field(default_factory=dict)
     rivals: dict[str, Pace] = field(default_factory=dict)
     robots: list[RobotsFile] = field(default_factory=list)
-    cookies: dict[bytes, bytes] = field(default_factory=dict)
+    cookies: SealedCookies = field(default_factory=dict)
+    pool: PoolNews | None = None
     levels: list[CachedLevel] = field(default_factory=list)
     distrusted: set[tuple[str, str]] = field(default_factory=set)  # by host and basis
     blocked: frozenset[str] = frozenset()
@@ -104,6 +110,7 @@ class Committer:
         self._limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
         self._source, self._archive = source, archive
         self._cookies_read_at = 0.0
+        self._has_set_pool = role == "scrape" or run.options.dry_run  # neither keeps their health
 
     def commit(self, conn: Connection, report: CommitBatch) -> CommitReply:
         """Store a batch, renew and release leases, and lease hosts and claim jobs.
@@ -117,8 +124,14 @@ class Committer:
             assignments.set_saturated(conn, self._owner, report.saturated)
             self._saturated = report.saturated
         epochs = host_leases.renew(conn, self._owner, reply.at)
+        if not self._has_set_pool:
+            pool = proxies.pool(self._source.spec.fetch.proxy, self._source.secrets)
+            proxy_state.set_pool(conn, self._run.source_id, [proxy.name for proxy in pool])
+            self._has_set_pool = True
         held = [slot for slot in report.slots if epochs.get(slot.lease.host) == slot.lease.epoch]
         self._save(conn, report, [result for slot in held for result in slot.results], reply.at)
+        if report.pool:
+            report.pool.save(conn, self._run, {slot.lease.host for slot in held}, reply.at)
         wanted = {slot.lease.host: slot.jobs_wanted for slot in held if slot.jobs_wanted}
         reply.jobs = self._claim(conn, wanted, reply.at)
         rivals = host_leases.rival_paces(conn, self._run.id, self._owner, reply.at) if held else {}
@@ -130,6 +143,10 @@ class Committer:
         if report.wants_hosts:
             reply.share = min(math.ceil(reply.in_role / peers), MOST_HOSTS)
             self._lease(conn, reply)
+        if reply.leased and report.pool:
+            reply.pool = PoolNews.read(
+                conn, self._run, [one.host for one in reply.leased], reply.at
+            )
         if reply.leased:
             rivals = host_leases.rival_paces(conn, self._run.id, self._owner, reply.at)
         host_leases.save_rival_paces(conn, rivals)
@@ -147,7 +164,8 @@ class Committer:
         # This machine's clock may be ahead of the database's, by which a file grows old.
         files = [file._replace(fetched_at=min(file.fetched_at, at)) for file in report.robots]
         host_state.save_robots(conn, files)
-        sessions.save_cookies(conn, run.id, 0, report.cookies, at)
+        for session, sealed in report.cookies.items():
+            sessions.save_cookies(conn, run.id, session, sealed, at)
         for note in report.notes:
             run_log.write(conn, run.id, note)
         for notice in report.notices:
@@ -228,7 +246,7 @@ class Committer:
         reply.robots = host_state.robots_of(conn, wanted, since)
         reply.levels = host_state.cached_levels(conn, run.source_id, wanted)
         reply.distrusted = trust.distrusted(conn, run.source_id, self._source.spec.version, wanted)
-        reply.cookies = sessions.cookies_since(conn, run.id, self._cookies_read_at)[0]
+        reply.cookies = sessions.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
 
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import math
+import random
 import time
 from collections import deque
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any, Protocol
 
 import msgspec
@@ -12,6 +14,10 @@ import msgspec
 from thresher.crawl.jobs.downloader import Downloader, Pacing
 from thresher.crawl.jobs.page_cache import unread_dependency
 from thresher.crawl.login import Authenticator, LoginRefused
+from thresher.crawl.proxies import faults
+from thresher.crawl.proxies.priming import HostBusy
+from thresher.crawl.proxies.router import Router
+from thresher.crawl.worker.backoff import Backoff
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.fetch import retry, robots
@@ -22,68 +28,20 @@ from thresher.model import open_files, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.errors import BucketAway
+from thresher.model.extraction import Extraction
 from thresher.model.job import Job, Result
 from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN, FailureKind
 from thresher.model.secrets import escape_for_url
-from thresher.source.fetching import Fetch
 from thresher.source.source import Source
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import RobotsFile
+from thresher.store.queue.proxy_state import Failure
 
-_MOST_UNTIMED_DEFERRALS = 8
 TURN_SECONDS = 2.0  # for which a host is kept while a rival wants it, or while it must wait
 _PREFETCH = 64  # jobs that are claimed ahead
 _SLOW_SECONDS = 0.25
-
-
-class Backoff:
-    """How long a host is left alone after it refuses, and when it is given up.
-
-    It keeps its counts in the lease, so that the host's next holder carries on from there.
-    """
-
-    def __init__(self, lease: HostLease, settings: Fetch) -> None:
-        self._lease, self._settings = lease, settings
-        self.until = 0.0  # on the monotonic clock
-        self.is_on = False  # for the rest of this lease
-        self.notes: list[str] = []
-
-    def defer(self, cause: str, asked: float | None) -> None:
-        """Back off from a host that throttles, for the seconds that it asked for, if any."""
-        lease = self._lease
-        if not self.is_on:  # requests that were in flight together are one deferral
-            lease.strikes += 1
-            lease.deferrals += asked is None
-        if asked or not self.is_on:
-            self._wait(cause, asked, retry.backoff(self._settings.backoff, lease.strikes))
-        if lease.deferrals > _MOST_UNTIMED_DEFERRALS:
-            lease.given_up = f"it answered {cause} {lease.deferrals} times in a row"
-
-    def setup_failed(self, cause: str, asked: float | None) -> None:
-        """Back off from a host whose robots.txt or login has failed."""
-        lease = self._lease
-        lease.setup_failures += 1
-        if lease.setup_failures > self._settings.retries:
-            lease.given_up = cause
-        backoff = retry.backoff(self._settings.backoff, lease.setup_failures)
-        self._wait(cause, asked, 0 if lease.given_up else backoff)
-
-    def recover(self) -> bool:
-        """Reset the counts, as the host has answered. Return True if it had been deferred."""
-        lease = self._lease
-        was_deferred = lease.reason is not None
-        lease.strikes = lease.deferrals = 0
-        lease.reason = lease.deferred_since = None
-        return was_deferred
-
-    def _wait(self, cause: str, asked: float | None, backoff: float) -> None:
-        lease, wait = self._lease, asked or backoff
-        lease.reason = f"{cause}, with Retry-After" if asked else cause
-        self.until = max(self.until, time.monotonic() + wait)
-        if wait and not self.is_on:
-            self.notes.append(f"{lease.host}: {lease.reason}. Waiting {wait:,.1f} s.")
-        self.is_on = True
+_POLL_SECONDS = 0.01
 
 
 class JobRunner(Protocol):
@@ -91,11 +49,18 @@ class JobRunner(Protocol):
 
     downloader: Downloader
 
+    @property
+    def router(self) -> Router | None:
+        """What chooses each job's proxy, if the source has any."""
+
     def from_cache(self, job: Job) -> Result | None:
         """Return a job's result if it needs no request."""
 
     async def crawl(self, job: Job, pacing: Pacing) -> Result:
         """Make one attempt at a job."""
+
+    async def repeat(self, job: Job, pacing: Pacing) -> Extraction:
+        """Ask for an earlier page again, and keep nothing of it. Raises FetchError."""
 
 
 class HostSlot:
@@ -122,12 +87,13 @@ class HostSlot:
         self.leased_at = self.served_at = self._reported_at = time.monotonic()
         self.closing = self.changed = False
         self._source, self._settings = source, source.spec.fetch
-        self._runner, self._downloader = runner, runner.downloader
+        self._runner, self._downloader, self._router = runner, runner.downloader, runner.router
         self._window, self._file_limiter = window, file_limiter
         self._tasks: dict[asyncio.Task[None], int] = {}  # each with the files that it may open
         self._timer: asyncio.TimerHandle | None = None
         self._last_send = -math.inf
         self._exclusive: object = None  # a request that no other may overtake
+        self._resending = 0  # jobs that wait to send again, before any other starts
         self._needs_network: Job | None = None  # the job in front, once that is known of it
 
     @property
@@ -194,7 +160,9 @@ class HostSlot:
                 return self._finish(cached)
         except BucketAway:  # it is tried again after each commit
             return False
-        self._needs_network = job
+        self._needs_network = queued = job
+        if router := self._router:
+            job = router.primer.in_session(queued, router.choose(queued, self.in_flight))
         if self.blocked and blocklist.covers(self.blocked, self.lease.host):
             return self._disallow(job, "the joined page's host is blocked by hand")
         if self._settings.robots:
@@ -214,14 +182,21 @@ class HostSlot:
             # A late reply to a request of the old login could undo the new one's cookies.
             if not self._tasks and self._may_send():
                 self._exclusive = login
-                self._spawn(self._sign_in(login, job.request.url))
+                self._spawn(self._sign_in(login, job))
+            return False
+        if router and not router.primer.is_ready(queued, job.meta.session):
+            if not self._tasks and self._may_send():
+                self._exclusive = router
+                self._spawn(self._prime(router, queued, job))
             return False
         if (self._goes_alone(job) and self._tasks) or not self._may_send():
             return False
         self._exclusive = job if self.interval or self._goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
         self._window.started(job.id)
-        self._spawn(self._crawl(job), is_download=job.kind == "download")
+        if router:
+            router.begin(job)
+        self._spawn(self._crawl(queued, job), is_download=job.kind == "download")
         return True
 
     def _goes_alone(self, job: Job) -> bool:
@@ -232,6 +207,19 @@ class HostSlot:
         while (wait := self._last_send + self.interval - time.monotonic()) > 0:
             await asyncio.sleep(wait)
         self._mark_sent()
+
+    async def _send_again(self, job: Job) -> None:
+        self._resending += 1
+        try:
+            while (wait := self._last_send + self.interval - time.monotonic()) > 0 or (
+                self._exclusive and self._exclusive is not job
+            ):
+                await asyncio.sleep(max(wait, _POLL_SECONDS))
+        finally:
+            self._resending -= 1
+        self._mark_sent()
+        if self.interval:
+            self._exclusive = job
 
     def _disallow(self, job: Job, reason: str) -> bool:
         if Context.decode(job.context).join:
@@ -252,7 +240,7 @@ class HostSlot:
         """Take the next turn to send and return True, or arrange to be woken for it."""
         now = time.monotonic()
         most = min(self._settings.concurrency, self.rival.concurrency if self.rival else math.inf)
-        if self._exclusive or len(self._tasks) >= most or now > self.valid_until:
+        if self._exclusive or self._resending or len(self._tasks) >= most or now > self.valid_until:
             return False
         if now < self.next_send:
             if self._timer:
@@ -287,7 +275,9 @@ class HostSlot:
     def _mark_sent(self) -> None:
         self._last_send = time.monotonic()
 
-    async def _crawl(self, job: Job) -> None:
+    async def _crawl(self, queued: Job, job: Job) -> None:
+        """Make an attempt at a job, which is `queued` as it goes in the session that was chosen."""
+
         def on_sent() -> None:
             # A slow connection must not shorten the gap to the next request.
             self._mark_sent()
@@ -296,7 +286,7 @@ class HostSlot:
                 self._wake()
 
         if self.backoff.is_on:  # between its start and its first step
-            self.jobs.appendleft(job)
+            self.jobs.appendleft(queued)
             del self.in_flight[job.id]
             return
         pacing = Pacing(
@@ -305,6 +295,7 @@ class HostSlot:
             self._take_turn,
             self._allows,
             self._window.room_to_read,
+            partial(self._send_again, job),
         )
         result = await self._runner.crawl(job, pacing)
         if self._exclusive is job:
@@ -312,17 +303,22 @@ class HostSlot:
         del self.in_flight[job.id]
         is_unanswered = result.level and not result.status and not result.credits
         if is_unanswered and result.failure and self._is_out_of_files(result.failure_kind):
-            self.jobs.appendleft(job)
+            self.jobs.appendleft(queued)
             return
-        if result.outcome == "deferred":
+        if result.outcome == "failed_over":
+            self.jobs.appendleft(msgspec.structs.replace(queued, level=result.level))
+            self._wait_out_outage(job)
+        elif result.outcome == "deferred":
             self.backoff.defer(f"HTTP {result.status}", result.wait)
             self.closing = True
         elif result.status and not self.backoff.is_on:
             self.changed |= self.backoff.recover()
+            if self._router:  # an outage of its proxies is over
+                self.lease.setup_failures = 0
         if result.outcome == "climbed" and result.failure:
             # It goes first, so that the pages behind it learn which level works.
             climb = {"level": result.next_level, "refusal": result.failure.reason}
-            self.jobs.appendleft(msgspec.structs.replace(job, **climb))
+            self.jobs.appendleft(msgspec.structs.replace(queued, **climb))
         self._finish(result)
 
     def _is_out_of_files(self, kind: FailureKind) -> bool:
@@ -333,11 +329,16 @@ class HostSlot:
 
     async def _fetch_robots(self, job: Job, origin: str) -> None:
         response = None
+        if self._router:
+            self._router.begin(job)
         try:
             response = await self._downloader.robots_txt(job, self.interval, self._mark_sent)
+            # A 403 to one proxy must not pass for a site that has no rules.
+            if self._fails_over(job, faults.in_response(response, self._proxy_of(job))):
+                return
             file = RobotsFile(origin, robots.rules_in(response), response.fetched_at)
         except FetchError as error:
-            if response or not self._is_out_of_files(error.kind):
+            if response or not self._is_sent_again(job, error):
                 self._robots_failed(origin, error, response)
         else:
             own_interval = self.interval
@@ -347,7 +348,10 @@ class HostSlot:
             self.not_before = self._last_send + max(own_interval, min(self.interval, TURN_SECONDS))
             self._last_send = -math.inf
             self.lease.setup_failures = 0
-        self._exclusive = None
+            if self._router and response.status != 403:
+                self._router.answered(job)
+        finally:
+            self._exclusive = None
 
     def _robots_failed(self, origin: str, error: FetchError, response: Response | None) -> None:
         self.robots[origin] = error
@@ -360,19 +364,71 @@ class HostSlot:
         else:
             self.lease.given_up = robots.explain_failure(error)
 
-    async def _sign_in(self, login: Authenticator, url: str) -> None:
+    async def _sign_in(self, login: Authenticator, job: Job) -> None:
         try:
-            await login.sign_in(url, self.interval, self._mark_sent)
+            await login.sign_in(job.request.url, self.interval, self._mark_sent)
         except LoginRefused as refusal:
             self.lease.given_up, self.closing = str(refusal), True
         except FetchError as error:
-            if not self._is_out_of_files(error.kind):
+            if not self._is_sent_again(job, error):
                 failed = NO_LOGIN if error.is_transient else LOGIN_FAILED
                 self.backoff.setup_failed(f"{failed}: {error.reason}", error.wait)
+                if not error.may_pass:
+                    self.lease.given_up = f"{failed}: {error.reason}"
                 self.closing = True
         else:
             self.lease.setup_failures = 0
         self._exclusive = None
+
+    async def _prime(self, router: Router, queued: Job, job: Job) -> None:
+        """Give a job's session the state that the host keeps in another."""
+        window, turn = self._window, self._take_turn
+        pacing = Pacing(
+            self.interval, self._mark_sent, turn, self._allows, window.room_to_read, turn
+        )
+        has_turn = True
+
+        async def repeat(earlier: Job) -> Extraction:
+            nonlocal has_turn
+            if not has_turn:
+                await turn()
+            has_turn = False
+            return await self._runner.repeat(earlier, pacing)
+
+        try:
+            await router.primer.prime(queued, job.meta.session, repeat)
+        except HostBusy:  # whose own slot may be waiting for this host, so it is let go
+            self.not_before, self.closing = time.monotonic() + 0.5 + random.random(), True
+        except FetchError as error:
+            if faults.asks_to_wait(error):
+                self.backoff.defer(error.reason, error.wait)
+                self.closing = True
+            elif not self._is_sent_again(job, error):
+                reason = f"a page that it depends on fails through another proxy: {error.reason}"
+                self.jobs.remove(queued)
+                self._finish(self._downloader.failed(job, error.restated(reason)))
+        self._exclusive = None
+
+    def _proxy_of(self, job: Job) -> str | None:
+        return self._downloader.session_of(job).proxy
+
+    def _is_sent_again(self, job: Job, error: FetchError) -> bool:
+        """Return True if a request that a job waits for failed for no fault of the host."""
+        return self._is_out_of_files(error.kind) or self._fails_over(job, faults.in_error(error))
+
+    def _fails_over(self, job: Job, failure: Failure | None) -> bool:
+        if is_kept := bool(self._router and failure and self._router.fails_over(job, failure)):
+            self._wait_out_outage(job)
+        return is_kept
+
+    def _wait_out_outage(self, job: Job) -> None:
+        """Back off if a job has found every proxy dead, and in the end give up."""
+        if self._router and (outage := self._router.outage(job)):
+            if not self.backoff.is_on:  # requests that were in flight together are one failure
+                self.backoff.setup_failed(outage.reason, None)
+            if outage.is_lasting:
+                self.lease.given_up = outage.reason
+            self.closing = True
 
     def _finish(self, result: Result) -> bool:
         self.results.append(result)

@@ -14,8 +14,10 @@ from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.payments import Payments
 from thresher.crawl.jobs.reader import PageReader
 from thresher.crawl.planner import Planner
+from thresher.crawl.proxies.router import Router
+from thresher.crawl.proxies.sharing import PoolReport
 from thresher.crawl.recorder import SEGMENT_BYTES, Recorder
-from thresher.crawl.session import Session
+from thresher.crawl.session import Sessions
 from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.commit import MOST_HOSTS, CommitBatch, CommitReply, Committer, SlotReport
 from thresher.crawl.worker.commit_window import CommitWindow
@@ -74,15 +76,24 @@ class Worker:
         self.is_cpu_bound, self._fetches = False, role != "scrape"
         self._resources, self._database, self._run = resources, resources.database, run
         self._spool = resources.spool if self._fetches else None
-        self._source, self._session = source, Session.of_run(home, source, run, self._database)
+        self._source, self._sessions = source, Sessions.of_run(home, source, run, self._database)
+        has_pool = self._fetches and self._sessions.proxies
+        self._router = Router(source, run, self._database, self._sessions) if has_pool else None
         payments = Payments(source, run, owner, resources.durable_database)
-        self._escalation = Escalation(source, run, self._session.levels, payments)
+        self._escalation = Escalation(source, run, self._sessions.first.levels, payments)
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
         self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
         planner = Planner(source, run)
         self._reader = PageReader(source, planner, resources.watchdog)
         self._crawler = Crawler(
-            source, run, [self._session], self._escalation, self._reader, archive, self._recorder
+            source,
+            run,
+            self._sessions,
+            self._router,
+            self._escalation,
+            self._reader,
+            archive,
+            self._recorder,
         )
         self._committer = Committer(source, run, owner, role, planner, archive)
         self._window = CommitWindow()
@@ -122,7 +133,7 @@ class Worker:
                 await self._window.until_commit_is_due(self._commit_interval(report, reply))
         finally:
             self.stop()
-            await self._session.close()
+            await self._sessions.close()
             self._recorder.close()
 
     def _commit_interval(self, report: CommitBatch, reply: CommitReply) -> float:
@@ -165,7 +176,8 @@ class Worker:
             captures=captures,
             unarchived=unarchived,
             recording=self._recorder.report(hurry=is_full),
-            cookies=self._session.cookies.take_unsaved(),
+            cookies=self._sessions.take_unsaved_cookies(),
+            pool=PoolReport.of(self._router) if self._router else None,
             levels=self._escalation.level_cache.take_unsaved(),
             notices=self._escalation.take_notices() if self._fetches else [],
             wants_hosts=not (self._winding_down or is_full),
@@ -211,7 +223,9 @@ class Worker:
             self._slots[urls.host_of(f"{file.origin}/")].use_robots(
                 file, reply.at - file.fetched_at
             )
-        self._session.cookies.adopt(reply.cookies)
+        self._sessions.adopt_cookies(reply.cookies)
+        if self._router and reply.pool:
+            reply.pool.tell(self._router, reply.kept)
         self._escalation.level_cache.adopt(reply.levels)
         self._crawler.cache.distrusted |= reply.distrusted
         self._window.committed(chain(*(slot.results for slot in self._slots.values())))

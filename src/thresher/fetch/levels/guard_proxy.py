@@ -21,11 +21,10 @@ from urllib.parse import urlsplit
 
 from aiohappyeyeballs import start_connection
 
-from thresher.fetch import address_guard, connector, failures, response_parser
+from thresher.fetch import address_guard, connector, failures, proxies, response_parser
 from thresher.fetch.address_guard import SocketFactory
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Surroundings
-from thresher.fetch.request_builder import proxy_credentials
 from thresher.model import limits, open_files
 from thresher.model.reasons import FailureKind
 
@@ -71,8 +70,10 @@ class GuardProxy:
         """With `inner`, the client's TLS ends here wherever `fetch.tls` applies."""
         self._inner, self._tls = inner, surroundings.tls
         self._trusts, self._settings = surroundings.trusts, surroundings.spec.fetch
-        self._proxy = urlsplit(surroundings.proxy) if surroundings.proxy else None
-        basic = proxy_credentials(surroundings.proxy)
+        upstream = surroundings.proxy
+        self._socks = upstream if proxies.is_socks(upstream) else None
+        self._proxy = urlsplit(upstream) if upstream and not self._socks else None  # an HTTP one
+        basic = proxies.basic_credentials(upstream) if self._proxy else ""
         self._credentials = [f"Proxy-Authorization: Basic {basic}"] if basic else []
         self.username, self.password = "thresher", secrets.token_urlsafe()
         self._server: asyncio.Server | None = None
@@ -178,7 +179,12 @@ class GuardProxy:
             raise ValueError("no such port")
         schemes = ("https", "http") if is_tunnel else ("http",)
         trusted = any(self._trusts(f"{name}://{address.netloc(_PORTS[name])}/") for name in schemes)
-        factory = await address_guard.socket_factory(address.name, trusted, self._proxy)
+        factory = await address_guard.socket_factory(
+            address.name, trusted, self._socks or self._proxy
+        )
+        if self._socks:
+            connected = await proxies.socks_connection(self._socks, *address)
+            return _Stream(*await asyncio.open_connection(sock=connected, limit=_HEAD_BYTES))
         if not (proxy := self._proxy):
             return await _connect_directly(address, factory)
         port = proxy.port or _PORTS.get(proxy.scheme)
@@ -216,8 +222,8 @@ class GuardProxy:
                 _write_head(client, *head)
                 await client.writer.drain()
                 status, head = await _read_reply(site)
-            if status == 407 and self._proxy:
-                raise failures.from_proxy_status(status)
+            if self._proxy:
+                proxies.raise_for_own_page(status, head[1:])
         except (FetchError, *_STREAM_ERRORS) as error:
             return self._record_failure(address, error)
         if status == 101:

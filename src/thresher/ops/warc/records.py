@@ -13,7 +13,7 @@ from thresher.archive import downloads, foreign_warc
 from thresher.archive.foreign_warc import ForeignRecord
 from thresher.extract.document import Document
 from thresher.extract.extractor import says_noarchive
-from thresher.fetch.request_builder import RequestBuilder, archived_body, proxy_url
+from thresher.fetch.request_builder import RequestBuilder, archived_body
 from thresher.fetch.responses import sanitize_for_archive
 from thresher.model import limits
 from thresher.model.capture import ArchiveRange, Exchange, Response
@@ -22,6 +22,7 @@ from thresher.ops.warc import http
 from thresher.ops.warc.exporter import NOTE_FIELD, ExportNote
 from thresher.ops.warc.http import ResponseHead, SentRequest, SkipRecord
 from thresher.ops.warc.pages import PageMatcher
+from thresher.source.proxies import pool
 from thresher.source.source import Source
 from thresher.store.disk_collections import DiskDict
 
@@ -48,7 +49,8 @@ class RecordParser:
 
     def __init__(self, source: Source, requests: DiskDict[SentRequest]) -> None:
         self._source, self._requests = source, requests
-        self._secrets = RequestBuilder(source, proxy_url(source)).all_secrets
+        first = next((proxy.url for proxy in pool(source.spec.fetch.proxy, source.secrets)), None)
+        self._secrets = RequestBuilder(source, first).all_secrets
         self.pages = PageMatcher(source)
         self.has_start = False
         self.exported_sources: set[str] = set()

@@ -34,7 +34,8 @@ from thresher.store.schema import (
 )
 
 _UNPACED = Pace(0, 1000)
-_STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
+_KEPT = ("climbed", "failed_over")  # by its worker, which sends it again at once
+_STATES = {"retry": "failed", "failed": "dead"} | dict.fromkeys(_KEPT, "claimed")
 
 _GAPS = {"disallowed": Cause.DISALLOWED, "unarchived": Cause.PENDING}
 
@@ -171,12 +172,12 @@ def _job_columns(result: Result, at: float) -> dict[str, Any]:
         "state": _STATES.get(result.outcome, "success" if result.is_final else "pending"),
         "outcome": result.outcome if result.is_final else None,
         "due_at": None
-        if result.is_final or result.outcome == "climbed"
+        if result.is_final or result.outcome in _KEPT
         else at + (0 if is_postponed else result.wait or 0),
         # One page that always answers 503 must not stand in front of the others.
         "priority": job.priority - is_postponed,
         "attempts": job.attempts
-        + (not is_postponed and result.outcome not in ("climbed", "throttled")),
+        + (not is_postponed and result.outcome not in (*_KEPT, "throttled")),
         "level": result.next_level or result.level or job.level,
         "refusal": failure.reason if failure and (result.next_level or was_paid) else job.refusal,
         "paid_failures": job.paid_failures + was_paid,

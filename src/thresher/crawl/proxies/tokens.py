@@ -1,0 +1,90 @@
+"""Renew the tokens in a request that was made from a page of another session.
+
+A CSRF token or a view state is good only with the cookie that it was issued with.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from urllib.parse import parse_qsl, quote, quote_plus
+
+from msgspec.structs import replace
+
+from thresher.model.extraction import Link
+from thresher.model.job import Job
+from thresher.model.request import Pairs, Request
+from thresher.model.secrets import escape_for_json
+
+_NAME = re.compile(
+    r".*(csrf|xsrf|authenticity|verification_?token|viewstate|eventvalidation|form_?key|nonce).*"
+    r"|_?token|sid|.*sess(ion)?_?id",
+    re.IGNORECASE,
+)
+_JSON_PAIR = re.compile(r'"([\w.-]+)":\s*"([^"\\]*)"')
+_PAGES_REMEMBERED = 200
+
+
+def has_token(request: Request) -> bool:
+    """Return True if a request has a value that may be good in only one session."""
+    return any(_tokens_in(request))
+
+
+class Tokens:
+    """The tokens that the pages which were repeated in one session have now."""
+
+    def __init__(self) -> None:
+        self._offered: dict[int, dict[str, str]] = {}  # by job, and then by name
+        self._renewed: dict[str, str] = {}  # by the old value, which may be passed on down
+
+    def knows(self, job_id: int | None) -> bool:
+        """Return True if that job was repeated."""
+        return job_id in self._offered
+
+    def learn(self, job_id: int, links: Iterable[Link]) -> None:
+        """Keep the tokens in a repeated page's links. One that varies names an item instead."""
+        values: defaultdict[str, set[str]] = defaultdict(set)
+        for link in links:
+            for name, value in _tokens_in(link.request_to(link.url)):
+                values[name].add(value)
+        self._offered[job_id] = {name: min(all) for name, all in values.items() if len(all) == 1}
+        if len(self._offered) > _PAGES_REMEMBERED:
+            del self._offered[next(iter(self._offered))]
+
+    def renew(self, job: Job) -> Request:
+        """Return a job's request as its page would make it in this session."""
+        request, offered = job.request, self._offered.get(job.parent or 0, {})
+        for name, old in _tokens_in(job.request):
+            if new := offered.get(name) or self._renewed.get(old):
+                self._renewed[old] = new
+                request = _replaced(request, name, old, new)
+        return request
+
+
+def _tokens_in(request: Request) -> Iterator[tuple[str, str]]:
+    query, body = parse_qsl(request.url.partition("?")[2]), _JSON_PAIR.findall(request.json or "")
+    for name, value in (*query, *(request.form or ()), *request.headers, *body):
+        # With a `$` it could name a variable, which scraped text must never come to do.
+        if value and "$" not in value and _NAME.fullmatch(name):
+            yield name, value
+
+
+def _replaced(request: Request, name: str, old: str, new: str) -> Request:
+    def in_query(pair: str) -> str:
+        is_token = parse_qsl(pair) == [(name, old)]
+        return f"{quote_plus(name)}={quote(new, safe='')}" if is_token else pair
+
+    def in_json(pair: re.Match[str]) -> str:
+        is_token = pair.groups() == (name, old)
+        return f'"{name}":"{escape_for_json(new)}"' if is_token else pair[0]
+
+    def in_pairs(pairs: Pairs) -> Pairs:
+        return tuple((name, new) if pair == (name, old) else pair for pair in pairs)
+
+    address, mark, query = request.url.partition("?")
+    return replace(
+        request,
+        url=address + mark + "&".join(map(in_query, query.split("&"))),
+        form=request.form and in_pairs(request.form),
+        headers=in_pairs(request.headers),
+        json=request.json and _JSON_PAIR.sub(in_json, request.json),
+    )
