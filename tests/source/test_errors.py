@@ -112,7 +112,7 @@ def test_fields_that_only_look_wrong(load, field):
         (START + PAGES + "hosts: https://cdn.example", 3, "no scheme"),
         (START + PAGES + "hosts: a.example,b.example", 3, "a host"),
         (START + PAGES + "fetch: {timeout: 0s}", 3, "more than zero"),
-        (START + PAGES + "fetch: {proxy: 'socks5://a.example'}", 3, "HTTP proxy"),
+        (START + PAGES + "fetch: {proxy: 'ftp://a.example'}", 3, "socks5://"),
         (START + PAGES + 'fetch: {headers: {A: "b\\nc"}}', 3, "one line"),
         (START + PAGES + "name: ../up", 3, "a name"),
         (START + PAGES + "name: \x07", 3, "control character"),

@@ -252,7 +252,9 @@ class Planner:
             return Skip(link.request_to(url).identity(self._spec.drop_params), url, NO_KIND)
         is_entry = parent.page_kind in INDEXES
         nesting = parent.meta.nesting + 1 if kind == SITEMAP else 0
-        meta = JobMeta(lastmod=link.lastmod, nesting=nesting, likeness=link.likeness)
+        meta = JobMeta(
+            parent.meta.session, lastmod=link.lastmod, nesting=nesting, likeness=link.likeness
+        )
         context, depth = context.inheriting(inherited), parent.depth + (not is_entry)
         job = self._job_for_request(request, kind, context, meta, parent, depth)
         if refused or nesting > limits.SITEMAP_NESTING:

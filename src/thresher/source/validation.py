@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import regex
-
 from thresher.model.secrets import Secrets, escape_for_url
-from thresher.source import link_variables
+from thresher.source import link_variables, proxies
 from thresher.source.fetching import Fetch
 from thresher.source.finders import Each
 from thresher.source.inputs import TEMPLATE, resolve_reference
@@ -54,8 +52,7 @@ def data_errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[M
             yield from _check_same_table(at, record, others)
             others.append(record)
     proxy = _mapping(data.get("fetch")).get("proxy")
-    if isinstance(proxy, str) and not regex.match(r"https?://.|\$", secrets.expand(proxy)):
-        yield ("fetch", "proxy"), "proxy: expected an HTTP proxy, such as http://proxy.example:8080"
+    yield from proxies.errors(proxy, secrets)
 
 
 def source_errors(source: Source) -> Iterator[Message]:

@@ -197,6 +197,8 @@ class Variables:
         if use[2] in self.secrets or self._file.line_of(at) in self.unknown:
             return use[0]
         value = self._look_up(use[2], at, self.unset)
+        if value and at[:2] == ("fetch", "proxy") and "://" in value:  # a list, one on each line
+            value = " ".join(value.split())
         if value is not None and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
             message = f"{use[0]} holds a line break or a control character. Remove it."
             self.unset.append(self._file.problem(at, message))

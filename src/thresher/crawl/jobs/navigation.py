@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
+from thresher.fetch import digest_auth
 from thresher.fetch.client import WHOLE_BODY, BodyOptions, OnSent, Sender
 from thresher.fetch.failures import FetchError
 from thresher.model import limits, urls
@@ -76,7 +78,8 @@ class Navigator:
         if self._last:
             self._on_hop(self._last)
             await asyncio.sleep(self._interval)
-        self._last = await self._senders[0].send(request, (), self._on_sent, body)
+        send = partial(self._senders[0].send, request, (), self._on_sent, body)
+        self._last = await digest_auth.answering(send, partial(asyncio.sleep, self._interval))
         if self._last.response.status == 403 and request.method == "GET" and self._senders[1:]:
             del self._senders[0]
             return await self._send(request, body)
