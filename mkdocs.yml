@@ -37,6 +37,7 @@ nav:
       - guides/blocked.md
   - Guides to the data:
       - guides/failures.md
+      - guides/extends.md
       - guides/drafting.md
       - guides/export.md
       - guides/shared-tables.md
