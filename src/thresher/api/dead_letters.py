@@ -109,7 +109,8 @@ def describe(source: SourceName, id: int, home: Folder = None) -> Row:
     return {
         **detail["letter"],
         **{name: detail[name] for name in ("row", "details", "attempts")},
-        "capture": _locate(archive, new),
+        "capture": _locate(archive, new) if detail["capture"] else None,
+        "screenshot": _locate(archive, new) if detail["screenshot"] else None,
         "old_capture": _locate(archive, old),
     }
 
@@ -131,6 +132,19 @@ def archived_page(source: SourceName, id: int, home: Folder = None, *, old: bool
         raise ThresherError(f"gc has dropped the page of dead letter {id}, which is closed.")
     if capture is None:
         raise ThresherError(f"no response came for {found.url}, so no page is archived.")
+    if capture.is_screenshot:
+        raise UsageError(f"dead letter {id} has a screenshot, and no page. Use --screenshot FILE.")
+    return Home.find(home).archive.load(capture).body
+
+
+def screenshot(source: SourceName, id: int, home: Folder = None) -> bytes:
+    """Return the PNG that shows a page as it was when one of its steps, or the login's, failed."""
+    with lookup.reading(source, home) as (conn, stored):
+        [found] = _choose(conn, stored, [id], None)
+        capture = captures.archived(conn, found.capture_id)
+    if not (capture and capture.is_screenshot):
+        cause = "Only a step that fails has one, which gc drops once its letter is closed"
+        raise UsageError(f"dead letter {id} has no screenshot. {cause}.")
     return Home.find(home).archive.load(capture).body
 
 

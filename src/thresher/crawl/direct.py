@@ -82,6 +82,10 @@ class DirectFetcher:
     def from_cache(self, job: Job) -> None:
         """Return nothing, as no page is stored. The host slot calls it."""
 
+    def login_failed(self, job: Job, error: FetchError) -> Result:
+        """Return the job's failure. The host slot calls it, if a session signs in."""
+        return self.downloader.failed(job, error)
+
     async def crawl(self, job: Job, pacing: Pacing) -> Result:
         """Make one attempt at a job. The host slot calls it when the job's turn has come."""
         send = partial(self.downloader.send, job, HTTP, pacing)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from thresher.model.context import Context
 from thresher.model.request import Interaction, Request
 from thresher.source.spec import PageKind
+from thresher.source.templates import plain_text
 
 
 def with_steps(request: Request, name: str, kind: PageKind | None, context: str) -> Request:
@@ -13,7 +14,7 @@ def with_steps(request: Request, name: str, kind: PageKind | None, context: str)
         return without_steps(request)
     variables = Context.decode(context).variables
     used = sorted(kind.step_variables & variables.keys())
-    values = tuple((variable, str(variables[variable])) for variable in used)
+    values = tuple((variable, plain_text(variables[variable])) for variable in used)
     is_later_page = bool(request.steps and request.steps.is_later_page)
     return replace(request, steps=Interaction(name, values, is_later_page))
 

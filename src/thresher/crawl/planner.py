@@ -66,9 +66,7 @@ class Planner:
             if any(finder.entry for finder in kind.finders())
         }
         login = self._spec.login
-        self._login_page = (
-            login and urls.canonical(urls.absolute(login.url) or "").partition("?")[0]
-        )
+        self._login_page = login and login.own_page(start.url for start in self._spec.start)
 
     def first_job(
         self, request: Request, page_kind: str, context: Context = NO_CONTEXT

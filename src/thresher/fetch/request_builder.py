@@ -66,12 +66,14 @@ class RequestBuilder:
         self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
         self._public["User-Agent"] = _written_user_agent(source)
         self._user_agent = user_agent(source)
-        self._token: str | None = None
         self._digest = digest_auth.DigestAuth()
+        self._token: dict[str, str] = {}  # as a header
 
-    def use_token(self, token: str | None) -> None:
-        """Send this bearer token from now on, and mask it like any other secret."""
-        self._token = token
+    def use_token(
+        self, token: str | None, header: str = "Authorization", scheme: str = "Bearer"
+    ) -> None:
+        """Send this token from now on, and mask it like any other secret."""
+        self._token = {header: f"{scheme} {token}".strip()} if token else {}
         masked = {"THRESHER_TOKEN": token or ""}
         self.site_secrets = self.site_secrets.with_values(masked)
         self.all_secrets = self.all_secrets.with_values(masked)
@@ -97,8 +99,7 @@ class RequestBuilder:
             if authorization := self._authorization(request):
                 written["Authorization"] = authorization
             written.update(self._settings.headers)
-            if self._token:
-                written["Authorization"] = f"Bearer {self._token}"
+            written.update(self._token)
             written.update(request.headers)
             expand, sent = self._secrets.expand, written.copy()
             if self._secrets or request.headers:

@@ -1,6 +1,7 @@
 """The levels at which a source may fetch, cheapest first. `crawl.jobs.escalation` picks one."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
 
@@ -17,16 +18,16 @@ from thresher.source.levels import BUILT_IN, ENTRY_POINTS
 from thresher.source.scope import Scope
 from thresher.source.source import Source
 
-HTTP = "http"
+HTTP, BROWSER = "http", "browser"
 
 
 class SourceLevels:
     """The clients of a source's levels. `off` says why each of the others cannot be used."""
 
     def __init__(self, source: Source, cookies: Cookies, proxy: str | None) -> None:
-        self.names = source.spec.fetch.levels
+        self.names, self._source, self._cookies = source.spec.fetch.levels, source, cookies
         self.http = Client(source, cookies, proxy)
-        levels, self.off = _make_levels(source, self.http.builder, self.http)
+        levels, self.off = _make_levels(source, self.names, self.http.builder, self.http)
         self.clients = {
             name: LevelClient(name, level, source, self.http.builder, cookies)
             for name, level in levels.items()
@@ -35,6 +36,13 @@ class SourceLevels:
     def sender(self, name: str) -> Sender:
         """Return the client of a level."""
         return self.http if name == HTTP else self.clients[name]
+
+    def new_browser(self) -> LevelClient:
+        """Make a browser for a login, which `fetch.levels` need not list. Raises LevelOff."""
+        levels, off = _make_levels(self._source, [BROWSER], self.http.builder, self.http)
+        if off:
+            raise LevelOff(off[BROWSER])
+        return LevelClient(BROWSER, levels[BROWSER], self._source, self.http.builder, self._cookies)
 
     def is_plain(self, name: str) -> bool:
         """Return True if a level is free, and makes one request for one response."""
@@ -55,19 +63,27 @@ class SourceLevels:
         await asyncio.gather(self.http.close(), *closing, return_exceptions=True)
 
 
+def levels_used(source: Source) -> tuple[str, ...]:
+    """Return the source's levels, and the browser if only its login needs one."""
+    names, login = source.spec.fetch.levels, source.spec.login
+    return (*names, BROWSER) if login and login.steps and BROWSER not in names else names
+
+
 def unusable_levels(source: Source) -> dict[str, str]:
     """Return the source's levels that cannot be used, each with its cause and remedy."""
-    return _make_levels(source, RequestBuilder(source, None))[1]
+    return _make_levels(source, levels_used(source), RequestBuilder(source, None))[1]
 
 
 def require_usable_level(source: Source) -> None:
     """Raise UsageError if a budget is malformed, or no level could fetch the pages."""
     names = source.spec.fetch.levels
-    if names == (HTTP,):
+    if levels_used(source) == (HTTP,):
         return
     for name in names:
         settings.daily_budget(name)
     off = unusable_levels(source)
+    if BROWSER in off and source.spec.login and source.spec.login.steps:
+        raise UsageError(f"`login.steps` needs a browser: {off[BROWSER]}")
     interactive = [name for name in names if name == "browser" or name not in BUILT_IN]
     needs_browser = any(kind.needs_browser for kind in source.spec.pages.values())
     if set(interactive if needs_browser else names) <= set(off):
@@ -90,7 +106,7 @@ def level_class(name: str) -> type[Level]:
 
 
 def _make_levels(
-    source: Source, builder: RequestBuilder, http: Client | None = None
+    source: Source, wanted: Iterable[str], builder: RequestBuilder, http: Client | None = None
 ) -> tuple[dict[str, Level], dict[str, str]]:
     """Return the levels that can be used, and why each of the others cannot."""
 
@@ -116,7 +132,7 @@ def _make_levels(
         robots = FrameRobots(http, user_agent(source))
         surroundings = replace(surroundings, robots_allow=robots.allows)
     levels, off = {}, {}
-    for name in source.spec.fetch.levels:
+    for name in wanted:
         try:
             if name != HTTP:
                 levels[name] = level_class(name)(surroundings)

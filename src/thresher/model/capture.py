@@ -17,6 +17,7 @@ UNFRAMED = "Thresher-Unframed"  # a header: only the end of the connection ended
 UNFINISHED = "Thresher-Unfinished"  # a header: why the page has more rows than it shows
 NOTE = "Thresher-Note"  # a header: what may explain a page that is not whole
 DECODED = "Thresher-Decoded"  # a header: a browser decoded the page, and its bytes are lost
+SCREENSHOT = "screenshot:"  # before a page's URL: the capture is a picture of a step that failed
 RESPONSE = "data-thresher-response"  # the attribute of a script that holds a response's JSON
 
 
@@ -81,6 +82,11 @@ class Capture(msgspec.Struct, frozen=True):
     record: ArchiveRange | None = None  # None where the page says noarchive
     body: ArchiveRange | None = None
     level: str = "http"
+
+    @property
+    def is_screenshot(self) -> bool:
+        """Whether it is a picture of a page, and not a response."""
+        return self.url.startswith(SCREENSHOT)
 
     @property
     def has_own_body(self) -> bool:

@@ -100,6 +100,11 @@ class Secrets:
     def __bool__(self) -> bool:
         return bool(self._values)
 
+    @property
+    def values(self) -> list[str]:
+        """The values themselves, for what must hide them where no text can be masked."""
+        return list(self._values.values())
+
     def without(self, names: Collection[str]) -> "Secrets":
         """Return a copy that lacks these variables."""
         kept = {name: value for name, value in self._values.items() if name not in names}

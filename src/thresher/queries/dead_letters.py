@@ -124,6 +124,8 @@ class LetterDetail:
     capture: str | None
     next_alike: int | None
     """The next open letter with the same reason."""
+    screenshot: str | None
+    """The capture that shows the page when a step failed, as a PNG."""
 
 
 class Dismissal(NamedTuple):
@@ -233,8 +235,9 @@ def detail_of(conn: Connection, source_id: int, found: StoredLetter) -> LetterDe
         found.letter.row,
         list(found.letter.details),
         jobs.attempts_of(conn, found.job_id),
-        capture.id.hex() if capture else None,
+        capture.id.hex() if capture and not capture.is_screenshot else None,
         next(iter(ids(conn, alike, found.id, 1)), None),
+        capture.id.hex() if capture and capture.is_screenshot else None,
     )
 
 

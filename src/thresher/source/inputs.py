@@ -158,9 +158,16 @@ def resolve_reference(reference: str, inputs: Mapping[str, Rows]) -> tuple[str, 
 
 
 def expand_start(
-    start: Start, inputs: Mapping[str, Rows], kept: set[str], watermark: str | None
+    start: Start,
+    inputs: Mapping[str, Rows],
+    kept: set[str],
+    watermark: str | None,
+    entered: set[str],
 ) -> Iterator[tuple[Start, Values]]:
-    """Yield a start for each row or combination of rows, with those rows' `kept` values."""
+    """Yield a start for each row or combination of rows, with those rows' `kept` values.
+
+    The rows are those that it refers to, and those that steps have to enter: `entered`.
+    """
     written = start.model_dump(by_alias=True, include={"url", "query", "form", "json_", "headers"})
     references = {
         found[0][1:-1]
@@ -170,7 +177,7 @@ def expand_start(
         for found in TEMPLATE.finditer(text)
         # Braces in a JSON body or a header may be the site's own, as in GraphQL.
         if found[1] in inputs or (inputs and key in ("url", "query", "form"))
-    } - {WATERMARK}
+    } - {WATERMARK} | entered
     places = {reference: resolve_reference(reference, inputs) for reference in references | kept}
     names = sorted({places[reference][0] for reference in references})
     if prod(len(inputs[name]) for name in names) > limits.STARTS:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from thresher.model import urls
 from thresher.model.secrets import PLACEHOLDER
-from thresher.source import templates
+from thresher.source import step_inputs, templates
 from thresher.source.credential_names import is_credential_header
 from thresher.source.inputs import TEMPLATE, resolve_reference
 from thresher.source.links import Follow, LinkRule
@@ -57,6 +57,7 @@ def errors(source: "Source") -> Iterator[Message]:
         is_in_a_parser = re.search(rf"""["']{re.escape(name)}["']|\b{re.escape(name)}=""", code)
         return name in declared or bool(is_in_a_parser) or is_input(name, source)
 
+    yield from step_inputs.errors(source, is_given, declared)
     for kind_name, kind in kinds.items():
         lacking = {f.var for f in kind.finders() if f.var and not is_given(f.var)}
         written = scalars(kind.model_dump(mode="json"), ("pages", kind_name)) if lacking else ()

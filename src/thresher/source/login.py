@@ -1,10 +1,12 @@
 """How a source signs in."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import BeforeValidator, model_validator
 
+from thresher.model import urls
 from thresher.source.selectors import CssQuery, JsonQuery
 from thresher.source.steps import Steps
 from thresher.source.values import HeaderName, Section, Text
@@ -63,6 +65,19 @@ class Login(Section):
         if not self.steps and "token" in given:
             raise ValueError("`token` is read from a browser. Sign in with `steps`, or remove it.")
         return self
+
+    def own_page(self, starts: Iterable[str]) -> str | None:
+        """Return the address of its page, which links are not followed to.
+
+        An application that signs in at a route, or where it also shows its data, has no such page.
+        """
+
+        def address(url: str) -> str:
+            return urls.canonical(urls.absolute(url.strip()) or "").partition("?")[0]
+
+        own = address(self.url)
+        is_shared = self.steps and ("#" in self.url or own in map(address, starts))
+        return None if is_shared else own
 
 
 class OAuth2(Section):

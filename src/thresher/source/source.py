@@ -17,7 +17,7 @@ from thresher.model.ids import digest
 from thresher.model.request import Request
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.model.table import FILES, Column, Table
-from thresher.source import link_variables, starts
+from thresher.source import link_variables, starts, step_inputs
 from thresher.source.credential_names import is_rotating_credential, is_usual_header
 from thresher.source.fields import Field
 from thresher.source.finders import Each, FieldFinder, Finder
@@ -200,7 +200,8 @@ class Source:
         """Yield the requests of one entry of `start`. A ValueError says what is wrong."""
         if self.spec.watermark and watermark is None:
             watermark = self.spec.watermark.start
-        for filled, values in expand_start(start, self.inputs, self.input_keys, watermark):
+        entered = step_inputs.entered_after(start, self)
+        for filled, values in expand_start(start, self.inputs, self.input_keys, watermark, entered):
             request = starts.request_for(filled)
             if route := self.route_in(urls.absolute(filled.url.strip()) or ""):
                 request = msgspec.structs.replace(request, url=request.url + route)

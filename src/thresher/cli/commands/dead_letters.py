@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -25,6 +26,9 @@ Targets = Annotated[
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Only reasons that hold this.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every open letter of the source.")]
+Screenshot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the PNG of a step that failed.")
+]
 
 _EXAMPLES = 5
 
@@ -105,6 +109,7 @@ def show(
     targets: list[str] = argument("ID", "From `dead list`."),
     body: bool = flag("--body", "Print the archived page alone."),
     old_body: bool = flag("--old-body", "Print the page of a suspect's published value."),
+    screenshot: Screenshot = None,
     as_json: Json = False,
 ) -> None:
     """Show one dead letter: its value, attempts and page."""
@@ -113,6 +118,8 @@ def show(
         raise UsageError("give one id. List them: thresher dead list SOURCE")
     if body and old_body:
         raise UsageError("--body and --old-body each print a page. Give one of them.")
+    if screenshot:
+        _write(screenshot, api.dead_letters.screenshot(source, ids[0]))
     if body or old_body:
         page = api.dead_letters.archived_page(source, ids[0], old=old_body)
         safe = (
@@ -128,6 +135,7 @@ def show(
         return
     attempts, details, capture = (letter.pop(name) for name in ("attempts", "details", "capture"))
     suspect, old_capture = letter.pop("suspect"), letter.pop("old_capture")
+    picture = letter.pop("screenshot")
     lines = []
     for name, value in letter.items():
         if name == "value" and suspect:
@@ -141,15 +149,29 @@ def show(
         level = f" at {attempt['level']}" if attempt["level"] else ""
         lines.append(("attempt", f"{attempt['at']} {attempt['outcome']}{level}: {cause}"))
     lines += [("archive", f"{capture['file']} at byte {capture['offset']}")] if capture else []
+    if picture:
+        archived = f"{picture['file']} at byte {picture['offset']}"
+        lines.append(("screenshot", str(screenshot or archived)))
     for name, value in lines:
         print(f"{name.replace('_', ' '):<12}{as_text(value)}")
     again = command("dead", "show", ids[0])
     steps = [(f"{again} --body > page.html", "its page")] if capture else []
+    if picture and not screenshot:
+        steps.append((f"{again} --screenshot step.png", "the page when its step failed"))
     if old_capture:
         steps.append((f"{again} --old-body > old.html", "the page that gave the old value"))
     if suspect and letter["state"] == "open":
         steps.append((command("dead", "dismiss", ids[0]), "accept the new value"))
     output.show_steps(*steps)
+
+
+def _write(file: Path, picture: bytes) -> None:
+    if file.suffix.lower() != ".png":  # a slip must not overwrite a source
+        raise UsageError(f"a screenshot is a PNG. Give a name such as {file.stem or 'step'}.png.")
+    try:
+        file.write_bytes(picture)
+    except OSError as error:
+        raise UsageError(f"cannot write {file}: {error.strerror}. Name another file.") from None
 
 
 @group.command()

@@ -15,6 +15,7 @@ from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.page_cache import PageCache
 from thresher.crawl.jobs.payments import NoCredits
 from thresher.crawl.jobs.reader import PageReader, is_readable
+from thresher.crawl.jobs.steps import screenshot_of, with_script
 from thresher.crawl.proxies.failover import judge
 from thresher.crawl.proxies.router import Router
 from thresher.crawl.recorder import Recorder
@@ -24,6 +25,7 @@ from thresher.fetch.client import BodyOptions, OnSent
 from thresher.fetch.failures import FetchError
 from thresher.fetch.level_client import LevelClient, redirect_target
 from thresher.fetch.levels.base import Answer, Ask, LevelOff, Throttled
+from thresher.fetch.levels.script import StepFailed
 from thresher.fetch.source_levels import HTTP
 from thresher.model import urls
 from thresher.model.capture import (
@@ -36,7 +38,7 @@ from thresher.model.context import SITEMAP
 from thresher.model.errors import BucketAway
 from thresher.model.extraction import DeadLetter, Extraction
 from thresher.model.job import Job, Result
-from thresher.model.reasons import BLOCKED, FailureKind
+from thresher.model.reasons import BLOCKED, LOGIN_FAILED, FailureKind
 from thresher.model.request import Pairs
 from thresher.model.run import Run
 from thresher.source.source import Source
@@ -123,6 +125,15 @@ class Crawler:
 
         return await judge(self.router, result, session.proxy, repeat_in_turn)
 
+    def login_failed(self, job: Job, error: StepFailed) -> Result:
+        """Return a result that leaves the job pending, with a dead letter for a login's step."""
+        letter = DeadLetter("fetch", f"{LOGIN_FAILED}: {error.reason}", details=error.chain)
+        return Result(job, "signed_out", failure=letter, archived=self._screenshot(job, error))
+
+    def _screenshot(self, job: Job, error: FetchError) -> Capture | None:
+        picture = screenshot_of(error, job, self._reader)
+        return self._add_capture(picture, None, noarchive=False) if picture else None
+
     async def _attempt(self, job: Job, level: str, pacing: Pacing) -> Result:
         downloader, session = self.downloader, self.downloader.session_of(job)
         login, is_plain = session.login, session.levels.is_plain(level)
@@ -131,9 +142,9 @@ class Crawler:
         try:
             exchange, credits = await self._fetch(job, level, pacing, validators)
         except FetchError as error:
-            return msgspec.structs.replace(
-                downloader.failed(job, error), credits=error.credits or 0
-            )
+            result = downloader.failed(job, error)
+            result.credits, result.archived = error.credits or 0, self._screenshot(job, error)
+            return result
         if login and login.does_not_reach(job.request.url):
             exchange = exchange.with_header(SIGNED_OUT, "the login's cookies are another host's")
         response = exchange.response
@@ -172,9 +183,11 @@ class Crawler:
 
         Raises FetchError, NoCredits, Throttled or LevelOff.
         """
-        client = self.downloader.session_of(job).levels.clients[level]
+        session = self.downloader.session_of(job)
+        client = session.levels.clients[level]
         ask = self.downloader.ask(job, client, pacing)
         ask = replace(ask, is_ready=self._readiness_check(job, client))
+        ask = with_script(ask, job, client, session, self._reader, self._source)
         await client.check_address(job.request)
         if client.is_paid:
             answer = await self._escalation.payments.call(client, job, ask)
@@ -217,6 +230,8 @@ class Crawler:
         url = redirect_target(ask, answer)
         if url is None:
             return replace(answer, url=None)
+        if ask.script:  # its steps were held to them
+            return replace(answer, url=url)
         source, asked = self._source, job.request.url
         try:
             is_alike = source.kind_for(url) == source.kind_for(asked) and not source.denies(url)

@@ -60,12 +60,13 @@ class Downloader:
         The reply to a form or a search often depends on what the session last sent.
         """
         is_form = job.request.form is not None or job.request.from_form is not None
+        is_form |= bool(job.request.steps and job.request.steps.values)
         return is_form or self._search_of(job) in self._redirected_searches
 
     def sends_more(self, job: Job) -> bool:
-        """Return True if a job sends further requests, by scrolling or clicking."""
+        """Return True if a job sends further requests, by steps, scrolling or clicking."""
         kind = self._kinds.get(job.page_kind)
-        return bool(kind and (kind.scroll or kind.click))
+        return bool(kind and (kind.steps or kind.scroll or kind.click))
 
     def must_resend_alone(self, job: Job, status: int) -> bool:
         """Return True if a search was redirected, and have its like go alone from now on.

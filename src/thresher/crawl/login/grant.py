@@ -3,6 +3,7 @@
 import msgspec
 
 from thresher.fetch import failures, retry
+from thresher.fetch.levels.script import BrowserLogin
 from thresher.model.capture import THROTTLING, Exchange
 
 
@@ -11,6 +12,9 @@ class Grant(msgspec.Struct, array_like=True):
 
     token: str | None = None
     expires_at: float | None = None
+    header: str = "Authorization"  # that the token is sent in
+    scheme: str = "Bearer"  # the word before it, if any
+    browser: BrowserLogin | None = None
 
 
 class LoginRefused(Exception):

@@ -4,6 +4,7 @@ import re
 
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
+from thresher.fetch.levels.script import BrowserLogin
 from thresher.model import urls
 from thresher.model.capture import GONE, REDIRECTS, Response
 from thresher.source.login import Login
@@ -21,7 +22,14 @@ class LapseDetector:
     def __init__(self, login: Login, source: Source) -> None:
         self._login, self._source = login, source
         self._addresses = {address_of(urls.absolute(login.url) or "")}
+        self._boxes: list[str] = []
         self._pages_show_success = False
+
+    def learn(self, seen: BrowserLogin) -> None:
+        """Know the login by the pages and boxes that a browser has met on its way."""
+        # An application may ask for the password at the very address of its data.
+        self._addresses = set(map(address_of, seen.pages)) - {address_of(seen.landing)}
+        self._boxes = seen.boxes
 
     def shows_lapse(self, response: Response) -> bool:
         """Return True if a response leads to the login, shows its form, or is a guest's page."""
@@ -34,8 +42,13 @@ class LapseDetector:
             return False
         can_sign_out = not login.success and any(map(_SIGN_OUT.search, _targets(document)))
         self._pages_show_success |= can_sign_out
-        has_form = forms.has_form(document, login.form, login.fill)
-        return has_form or (not can_sign_out and self._is_for_guests(document))
+        return self._has_form(document) or (not can_sign_out and self._is_for_guests(document))
+
+    def _has_form(self, document: Document) -> bool:
+        if not self._login.steps:
+            return forms.has_form(document, self._login.form, self._login.fill)
+        markup = document.markup if document.format == "html" else None
+        return any(markup and markup.select(markup.root, box) for box in self._boxes)
 
     def _is_for_guests(self, document: Document) -> bool:
         """Return True if a page links to the login, where others show that we are signed in."""

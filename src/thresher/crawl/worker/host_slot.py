@@ -22,6 +22,7 @@ from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.fetch import retry, robots
 from thresher.fetch.failures import FetchError
+from thresher.fetch.levels.script import StepFailed
 from thresher.fetch.request_builder import user_agent
 from thresher.fetch.source_levels import HTTP
 from thresher.model import open_files, urls
@@ -61,6 +62,9 @@ class JobRunner(Protocol):
 
     async def repeat(self, job: Job, pacing: Pacing) -> Extraction:
         """Ask for an earlier page again, and keep nothing of it. Raises FetchError."""
+
+    def login_failed(self, job: Job, error: StepFailed) -> Result:
+        """Return a result that leaves the job pending, with a dead letter for a login's step."""
 
 
 class HostSlot:
@@ -369,8 +373,10 @@ class HostSlot:
             await login.sign_in(job.request.url, self.interval, self._mark_sent)
         except LoginRefused as refusal:
             self.lease.given_up, self.closing = str(refusal), True
+            self._report_step(job, refusal.__cause__)
         except FetchError as error:
             if not self._is_sent_again(job, error):
+                self._report_step(job, error)
                 failed = NO_LOGIN if error.is_transient else LOGIN_FAILED
                 self.backoff.setup_failed(f"{failed}: {error.reason}", error.wait)
                 if not error.may_pass:
@@ -429,6 +435,12 @@ class HostSlot:
             if outage.is_lasting:
                 self.lease.given_up = outage.reason
             self.closing = True
+
+    def _report_step(self, job: Job, error: BaseException | None) -> None:
+        queued = next((other for other in self.jobs if other.id == job.id), None)
+        if isinstance(error, StepFailed) and queued:
+            self.jobs.remove(queued)
+            self._finish(self._runner.login_failed(job, error))
 
     def _finish(self, result: Result) -> bool:
         self.results.append(result)

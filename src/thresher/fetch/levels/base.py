@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from multidict import CIMultiDict
 
+from thresher.fetch.levels.script import BrowserLogin, Script
 from thresher.fetch.tls import TlsClient
 from thresher.model.request import Pairs
 from thresher.source.spec import PageKind, Spec
@@ -85,6 +86,7 @@ class Ask:
     keep_cookies: Callable[[Sequence[Cookie]], None] = lambda changed: None
     cut_at: int | None = None  # no more of the body is needed than this, as for robots.txt
     encoding: str | None = None  # `fetch.encoding`, for a level that decodes the page itself
+    script: Script | None = field(default=None, repr=False)  # the page's `steps`, or a login's
 
 
 def target_headers(ask: Ask) -> dict[str, str]:
@@ -110,6 +112,7 @@ class Answer:
     responses: Pairs = field(default=(), repr=False)
     unfinished: str | None = None  # why the page has more rows than it shows
     notes: tuple[str, ...] = ()  # what may explain a page that is not whole
+    login: BrowserLogin | None = field(default=None, repr=False)  # after a login's steps
 
 
 class LevelOff(Exception):
@@ -136,7 +139,7 @@ class Level(ABC):
     """A way to fetch pages. One is made for each worker, which is cheap and may raise LevelOff."""
 
     renders: ClassVar[bool] = False  # it runs the page's scripts
-    interacts: ClassVar[bool] = False  # it honours `scroll`, `click` and `response`
+    interacts: ClassVar[bool] = False  # it honours `steps`, `scroll`, `click` and `response`
     reports_sending: ClassVar[bool] = False
     keeps_cookies: ClassVar[bool] = False  # by `Ask.jar` and `Ask.keep_cookies`, not by headers
     # A paid level sets both: its default cap for a day, and what to reserve for a call.
@@ -153,6 +156,9 @@ class Level(ABC):
     def patience(self, ask: Ask) -> float | None:
         """Return the seconds after which `send` is cancelled, or None to keep its own time."""
         return ask.timeout
+
+    def use_login(self, login: BrowserLogin) -> None:  # noqa: B027 (most have no storage)
+        """Start each page with the storage of a browser that has signed in."""
 
     @abstractmethod
     async def send(self, ask: Ask) -> Answer:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import process
 from thresher.fetch.levels.browser.process import VARIABLE, BrowserProcess, find_chromium
-from thresher.fetch.source_levels import HTTP, unusable_levels
+from thresher.fetch.source_levels import HTTP, levels_used, unusable_levels
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError, command
@@ -54,7 +54,7 @@ def check_sources(installation: Installation) -> Findings:
 
 def _remember(installation: Installation, source: Source) -> None:
     installation.sources.append(source)
-    if source.spec.fetch.levels != (HTTP,):
+    if levels_used(source) != (HTTP,):
         for level, why in unusable_levels(source).items():
             installation.unusable.setdefault(level, {}).setdefault(why, []).append(source.name)
 
@@ -72,8 +72,8 @@ def check_browser(installation: Installation) -> Findings:
     if _BROWSER in installation.unusable:
         yield from _unusable(installation, [_BROWSER])
         return
-    fetches = (source.spec.fetch for source in installation.sources)
-    engines = {fetch.browser.engine for fetch in fetches if _BROWSER in fetch.levels}
+    using = (source for source in installation.sources if _BROWSER in levels_used(source))
+    engines = {source.spec.fetch.browser.engine for source in using}
     if engines == {"camoufox"}:
         yield Finding("ok", "Camoufox is installed")
         return

@@ -79,7 +79,8 @@ def save_results(conn: Connection, run: Run, results: Sequence[Result], at: floa
     Mended ones close when the run is published, since until then the table lacks what they stand
     for.
     """
-    final = [result for result in results if result.is_final]
+    # A job whose login has failed stays pending, for the run that resumes.
+    final = [r for r in results if r.is_final or (r.outcome == "signed_out" and r.failure)]
     raised = {
         (row["page"], row["page_kind"], row["subject"]): row
         for result in final

@@ -41,6 +41,13 @@ def claim_login(conn: Connection, run: Run, session: int, stale: int, seconds: f
     return LoginState(row.generation, row.failure, row.token, is_claimed)
 
 
+def renew_claim(conn: Connection, run: Run, session: int, seconds: float) -> None:
+    """Keep the claim on a session's login for this much longer."""
+    until = runs.renew_lease(conn, run) + seconds
+    own = (logins.c.run_id == run.id, logins.c.session == session)
+    conn.execute(update(logins).where(*own).values(busy_until=until))
+
+
 def sign_out(conn: Connection, run: Run) -> None:
     """Delete a run's logins and cookies, so that it signs in afresh. No worker may be at work."""
     for table in (logins, cookies, affinities):

@@ -63,6 +63,11 @@ def is_lost_frame(error: BaseException) -> bool:
     return is_browser_error(error) and bool(re.search(lost, str(error)))
 
 
+def is_replaced_element(error: BaseException) -> bool:
+    """Return True if the page took an element away while it was being used."""
+    return is_browser_error(error) and "not attached to the DOM" in str(error)
+
+
 def crashed() -> FetchError:
     """Return the error for a browser or tab that died."""
     return FetchError("the browser or its tab crashed", may_pass=True)

@@ -6,8 +6,9 @@ import asyncio
 import re
 import secrets
 import time
+from collections.abc import Coroutine
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from thresher.fetch import failures
@@ -19,6 +20,7 @@ from thresher.model import urls
 if TYPE_CHECKING:
     from playwright.async_api import ElementHandle, Frame, Page
 
+T = TypeVar("T")
 Timer = tuple[str, float]  # its name, and the seconds until it is due
 _LONGEST_POLL = 0.5
 _LAST_LOOK_SECONDS = 3.0
@@ -80,6 +82,12 @@ class Frames:
         if (parent := frame.parent_frame) and (element := self.latest.parts.get(frame)):
             await self.call(parent, "reveal", element=element)
 
+    async def forget_rows(self) -> None:
+        """Drop the rows that were gathered from lists which draw only those in sight."""
+        for frame in self.documents:
+            if not frame.is_detached():
+                await self._evaluate(frame, page_scripts.FORGET, None)
+
     async def _run(self, frame: Frame, name: str, **arguments: Any) -> Any:
         """Call a page script, and inject them all at the first call in a document."""
         call = [name, arguments | {"queries": self._queries}]
@@ -88,9 +96,12 @@ class Frames:
         return (result or await self._evaluate(frame, page_scripts.first_call(), call))[0]
 
     async def _evaluate(self, frame: Frame, script: str, argument: Any) -> Any:
-        """Run JavaScript in a frame. Raises FetchError if it has not returned by the deadline."""
+        return await self.in_time(frame.evaluate(script, argument))
+
+    async def in_time(self, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for something that needs the page. Raises FetchError at the deadline."""
         visit, at_least = self._visit, time.monotonic() + _LAST_LOOK_SECONDS
-        running = asyncio.create_task(frame.evaluate(script, argument))
+        running = asyncio.create_task(work)
         try:
             # The deadline moves while a request waits for its turn.
             while not running.done() and time.monotonic() < max(at_least, visit.deadline):
@@ -162,7 +173,7 @@ class Frames:
         if call and not call.ended:
             snapshot.pending = call.describe("got no answer in time")
             return None
-        if not frame.url or frame.url.startswith("chrome-error:"):  # it has no document
+        if not has_document(frame):
             return None
         earlier_parts = dict(snapshot.parts)
         made = await self._capture(frame, host, snapshot)
@@ -185,3 +196,8 @@ class Frames:
         return not urls.is_web(url) or (
             network.is_first_party(url) and not network.is_excluded(url)
         )
+
+
+def has_document(frame: Frame) -> bool:
+    """Return True if a script can run in a frame. In one that has yet to load, it would wait."""
+    return bool(frame.url) and not frame.url.startswith("chrome-error:")

@@ -119,7 +119,8 @@ class _DevtoolsInterceptor:
         changes: dict[str, Any] = {}
         if added:
             changes["headers"] = _entries(tuple(_merged(request["headers"], added).items()))
-        if is_main and visit.ask.method == "POST" and (visit.loads == 1 or self._asks_again):
+        is_the_request = is_main and not visit.has_moved and (visit.loads == 1 or self._asks_again)
+        if is_the_request and visit.ask.method == "POST":
             changes |= {"method": "POST", "postData": b64encode(visit.ask.body).decode()}
         is_data = resource in DATA_REQUESTS and request["method"] != "OPTIONS"
         is_own_frame = resource == "document" and visit.network.is_in_scope(url)
@@ -162,7 +163,8 @@ class _DevtoolsInterceptor:
         headers = with_charset(_headers(event), body, visit.ask.encoding)
         if _length(event) is None and b"</html>" not in body[-2000:].lower():
             # It may be cut short, which shows only if the browser reads it for itself.
-            if body.isascii() or lacks_charset(headers):
+            is_a_step_form = visit.has_moved and event["request"]["method"] != "GET"
+            if (body.isascii() or lacks_charset(headers)) and not is_a_step_form:
                 self._asks_again = True
                 await self._fulfil(event, 307, (("Location", event["request"]["url"]),), b"")
                 return

@@ -142,7 +142,7 @@ class LateRows:
         calls = self._network.calls
         doubted = [call for call in calls if call.fault or not call.ended]
         urls = {call.first_url for call in doubted if call.is_required}
-        if others := [call.first_url for call in doubted if _may_be_for_rows(call)]:
+        if others := [call.first_url for call in doubted if may_be_for_rows(call)]:
             by_frame = await self._frames.call_in_each("requestingScripts", urls=others)
             for url, scripts in chain.from_iterable(filter(None, by_frame.values())):
                 if any(map(self._network.is_first_party, scripts)):
@@ -150,7 +150,8 @@ class LateRows:
         return [call for call in calls if call.first_url in urls]
 
 
-def _may_be_for_rows(call: NetworkCall) -> bool:
+def may_be_for_rows(call: NetworkCall) -> bool:
+    """Return True unless a request's address or method says that it is for something else."""
     address = "".join(urlsplit(call.first_url)[1:3])
     only_asks = call.body is None or _A_QUERY.search(address)
     return bool(only_asks) and not _FOR_SOMETHING_ELSE.search(address)

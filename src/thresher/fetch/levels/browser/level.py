@@ -17,11 +17,13 @@ from thresher.fetch.levels.browser.interception import (
     is_harmless_header,
 )
 from thresher.fetch.levels.browser.late_rows import TimerStats
-from thresher.fetch.levels.browser.page_scripts import init_script
+from thresher.fetch.levels.browser.page_scripts import init_script, session_storage_script
 from thresher.fetch.levels.browser.process import BrowserProcess, require_browser
-from thresher.fetch.levels.browser.tab import Tab, TabCookies
+from thresher.fetch.levels.browser.tab import Tab
+from thresher.fetch.levels.browser.tab_cookies import TabCookies
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.fetch.levels.guard_proxy import GuardProxy
+from thresher.fetch.levels.script import BrowserLogin
 from thresher.fetch.tls import self_signed_server
 from thresher.model import urls
 from thresher.model.reasons import FailureKind
@@ -54,11 +56,15 @@ class BrowserLevel(Level):
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timer_stats: defaultdict[str, TimerStats] = defaultdict(TimerStats)  # by kind
         self._off: LevelOff | None = None
+        self._login: BrowserLogin | None = None  # whose storage each page starts with
 
     def can_send(self, ask: Ask) -> bool:
         if self._settings.engine == "camoufox":
             return ask.method == "GET" and all(is_harmless_header(name) for name, _ in ask.headers)
         return ask.method in ("GET", "POST")
+
+    def use_login(self, login: BrowserLogin) -> None:
+        self._login = login
 
     def patience(self, ask: Ask) -> None:
         return None
@@ -78,7 +84,7 @@ class BrowserLevel(Level):
     async def _visit(self, ask: Ask) -> Answer:
         # In a task of its own, so that no cancellation lands amid a launch or a tab's closing.
         await self._tabs.acquire()
-        visit = Visit(ask, self.surroundings, self._guard_proxy)
+        visit = Visit(ask, self.surroundings, self._guard_proxy, self._login)
         serving = self._start(self._serve(visit))
         serving.add_done_callback(lambda _: self._tabs.release())
         try:
@@ -185,10 +191,15 @@ class BrowserLevel(Level):
             user_agent=next(iter(agents), None),
             service_workers="block",
             accept_downloads=False,
+            storage_state={"origins": self._login.local}
+            if self._login and self._login.local
+            else None,
         )
 
     async def _new_tab(self, context: BrowserContext, visit: Visit) -> Tab:
         await context.add_init_script(init_script())
+        if self._login and any(self._login.session.values()):
+            await context.add_init_script(session_storage_script(self._login.session))
         page = await context.new_page()
         # With no listener for dialogs, Playwright dismisses them.
         context.on("page", lambda popup: _quietly(popup.close()))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 DATA_REQUESTS = ("xhr", "fetch")
 _NOTES = 10
+_FAILED = "failed"
 _WITHHELD = "was not asked for, since it would get `fetch.cookies`"
 _REMEDY = ". If the page is whole without it, list it in fetch.browser.ignore"
 
@@ -38,6 +39,7 @@ class NetworkCall:
     follows_step: bool = False  # a click or a scroll came before it
     began: float = field(default_factory=time.monotonic)
     ended: float | None = None
+    status: int | None = None
     fault: str | None = None
     refusal: str | None = None  # a bad answer that a healthy page may get
     frame: Frame | None = None  # whose document it is
@@ -47,6 +49,16 @@ class NetworkCall:
     def first_url(self) -> str:
         """The URL that the page asked for, before any redirect."""
         return self.redirected_from.first_url if self.redirected_from else self.url
+
+    @property
+    def address(self) -> str:
+        """Its URL without the query, which is the same each time that a poll is sent."""
+        return display_url(self.url)
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it lacks a good answer for a reason that another try could mend."""
+        return not self.ended or self.fault == _FAILED or _is_transient(self.status or 0)
 
     def describe(self, what: str) -> str:
         """Say what happened to this request, and how to ignore it if the source may."""
@@ -132,6 +144,20 @@ class NetworkLog:
             raise failures.too_large(self._ask.max_size)
         self._kept.append((order, url, text))
 
+    @property
+    def kept(self) -> set[int]:
+        """The places of the responses that have been kept so far."""
+        return {order for order, _, _ in self._kept}
+
+    def drop_replaced(self, earlier: set[int]) -> None:
+        """Drop those of the `earlier` responses for whose pattern a later one has come."""
+        later = [url for order, url, _ in self._kept if order not in earlier]
+        patterns = self._ask.page.responses if self._ask.page else ()
+        renewed = [each for each in patterns if any(_matches([each], url) for url in later)]
+        self._kept = [
+            kept for kept in self._kept if not (kept[0] in earlier and _matches(renewed, kept[1]))
+        ]
+
     def disallow(self, url: str, unread: FetchError | None = None) -> None:
         """Record that robots.txt forbids a request, or with `unread` that it is unreadable."""
         self._disallowed[url] = unread
@@ -173,9 +199,9 @@ class NetworkLog:
         request, status = response.request, response.status
         if not (call := self._calls.get(request)):
             return
+        call.status = status
         if status >= 400:
-            is_refusal = status < 500 and status not in (408, 429)
-            self._fail(request, f"answered HTTP {status}", is_refusal=is_refusal)
+            self._fail(request, f"answered HTTP {status}", is_refusal=not _is_transient(status))
             if call.is_required:
                 self.note(f"{display_url(call.url)} answered HTTP {status}")
         elif "event-stream" in response.headers.get("content-type", "") and not call.is_wanted:
@@ -194,7 +220,7 @@ class NetworkLog:
             self.note(f"the address guard refused {display_url(request.url)}")
             self._fail(request, "was refused by the address guard")
         elif errors.is_network_failure(error):
-            self._fail(request, "failed")
+            self._fail(request, _FAILED)
             if (call := self._calls.get(request)) and call.is_required:
                 self.note(f"{display_url(call.url)} failed")
         self.on_finished(request)
@@ -218,6 +244,10 @@ def display_url(url: str) -> str:
     """Return a URL for a message, without its credentials or query."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"[:200]
+
+
+def _is_transient(status: int) -> bool:
+    return status >= 500 or status in (408, 429)
 
 
 def _matches(patterns: Iterable[str], url: str) -> bool:

@@ -1,5 +1,6 @@
 """The JavaScript in `scripts/` that runs within a page, and the selectors that it is given."""
 
+import json
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -11,13 +12,17 @@ from thresher.source.spec import PageKind
 
 # They share one scope, and each may use at once what those before it define.
 _FILES = """shadow_dom selectors styles frames layout lists aria_counts screen_overlap row_collector
-    scroll_sweep wheel_inputs wheel_walk virtual_lists scroll_and_click late_rows capture"""
+    scroll_sweep wheel_inputs wheel_walk virtual_lists scroll_and_click late_rows capture steps
+    screenshot"""
 _FUNCTIONS = """button, capture, compare, describeFrame, describePage, findWalks, hasListsToSweep,
     mark, paint, pendingTimers, requestingScripts, reveal, scrollNearTheEnd, sweepLists, wakeFrame,
-    walkLists"""
+    walkLists, beginStep, cover, frameMatches, hasAny, isTargetGone, locate, stepEffects,
+    storedForSession, target, alertText, rewriteTexts, writtenTexts"""
 _NAMESPACE = "document[Symbol.for('thresher')]"
 # Calls one of the functions by name. It gives nothing in a document that lacks them.
 CALL = f"async ([name, options]) => {_NAMESPACE} && [await {_NAMESPACE}[name](options)]"
+TARGET = f"{_NAMESPACE}.target()"  # the element that `locate` has found
+FORGET = f"delete {_NAMESPACE}"
 # A page is judged and named by these, whatever its fields are.
 _OF_ANY_PAGE = ({"css": "h1"}, {"css": "meta[itemprop]"})
 
@@ -73,6 +78,15 @@ def _queries(finders: Iterable[Finder], *, in_a_row: bool = False) -> list[dict[
 def init_script() -> str:
     """Return the script that runs in each document before the document's own."""
     return f"(() => {{\n{_code('init')}\n}})()"
+
+
+def session_storage_script(by_origin: dict[str, dict[str, str]]) -> str:
+    """Return a script that gives a new tab this session storage, before the page's own run."""
+    # As text, since a key such as __proto__ means something else in an object's literal.
+    stored = json.dumps(json.dumps(by_origin))
+    entries = f"Object.entries(JSON.parse({stored})[location.origin] ?? {{}})"
+    fill = f"{entries}.forEach(entry => sessionStorage.setItem(...entry))"
+    return f"try {{ if (!sessionStorage.length) {fill} }} catch {{}}"  # a sandboxed frame has none
 
 
 def _code(name: str) -> str:

@@ -1,17 +1,18 @@
-"""A tab: lends it the run's cookies, opens a page, waits until that is complete, and reads it."""
+"""A tab: opens a page, takes its steps, waits until it is complete, and reads it."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
-from thresher.fetch.levels.base import Answer, Cookie
+from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.browser.completeness import QUIET_SECONDS, wait_until_complete
 from thresher.fetch.levels.browser.frames import Frames
@@ -19,15 +20,15 @@ from thresher.fetch.levels.browser.late_rows import KEEPS_GROWING, LateRows, Tim
 from thresher.fetch.levels.browser.network_log import DATA_REQUESTS
 from thresher.fetch.levels.browser.page_scripts import may_miss_values
 from thresher.fetch.levels.browser.scroll_and_click import ScrollAndClick
+from thresher.fetch.levels.browser.signing_in import SigningIn
+from thresher.fetch.levels.browser.steps import OtherPage, StepRunner
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.model.reasons import FailureKind
 
 if TYPE_CHECKING:
-    from playwright._impl._api_structures import SetCookieParam  # exported nowhere else
-    from playwright.async_api import BrowserContext, Page, Request, Response
+    from playwright.async_api import Page, Request, Response
 
 _QUIET_UNGUIDED = 0.5
-_Cookies = dict[tuple[str, str, str], Cookie]
 
 
 class Tab:
@@ -38,7 +39,7 @@ class Tab:
         self._ask, self._network = visit.ask, visit.network
         self._frames = Frames(page, visit)
         self._late_rows = LateRows(self._frames, visit, timer_stats)
-        self._parsed = self._loaded = -1  # which of the visit's loads came that far
+        self._loaded = -1  # which of the visit's loads came that far
         self._seen: Answer | None = None  # when the page was last found ready
         page.on("request", lambda request: self._on_request(request))
         page.on("requestfinished", lambda request: self._network.on_finished(request))
@@ -51,18 +52,42 @@ class Tab:
 
     async def read(self) -> Answer:
         """Load the page and all its rows, and return its HTML. Raises FetchError."""
-        visit, kind = self._visit, self._ask.page
+        visit, script = self._visit, self._ask.script
         visit.reset_deadline()
-        is_guided = bool(kind and (kind.wait_for or kind.responses))
+        if script and script.login:
+            signing_in = SigningIn(self._frames, visit, script, self._snapshot)
+            with self._opening():
+                return Answer(200, login=await signing_in.sign_in(script.login))
+        runner = StepRunner(self._frames, visit, script, self._snapshot) if script else None
+        try:
+            answer = await self._read_rows(runner)
+        except OtherPage as other:
+            answer = other.answer
+        if visit.is_signed_out:
+            return Answer(401)
+        return replace(answer, url=self._page.url) if script else answer
+
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
         going = asyncio.create_task(self._navigate())
         try:
-            quiet = QUIET_SECONDS if is_guided else _QUIET_UNGUIDED
-            why = await wait_until_complete(visit, lambda: self._missing(is_guided), quiet)
+            yield
         finally:
             going.cancel()
+
+    async def _read_rows(self, runner: StepRunner | None) -> Answer:
+        visit, kind = self._visit, self._ask.page
+        is_guided = bool(kind and (kind.wait_for or kind.responses))
+        with self._opening():
+            if runner:
+                await runner.take()
+            quiet = QUIET_SECONDS if is_guided or runner else _QUIET_UNGUIDED
+            why = await wait_until_complete(visit, lambda: self._missing(is_guided), quiet)
+        if runner:
+            await runner.finish()
         if not (answer := self._seen or await self._snapshot()):
             raise failures.timed_out(self._ask.timeout)
-        if not why and kind and answer.status < 300:
+        if not why and kind and answer.status < 300 and not visit.is_signed_out:
             visit.blocks_navigation = True
             steps = ScrollAndClick(self._frames, visit, kind)
             answer, why = await self._load_more_rows(answer, steps, is_guided)
@@ -104,12 +129,12 @@ class Tab:
         visit, self._seen = self._visit, None
         # Another site's frame or image may keep a page from ever being loaded.
         needs_no_more = is_guided or time.monotonic() > visit.deadline
-        if (self._parsed if needs_no_more else self._loaded) != visit.loads:
+        if (visit.parsed if needs_no_more else self._loaded) != visit.loads:
             return "the page did not finish loading"
         answer = await self._snapshot()
         if answer and (awaited := self._frames.latest.pending):
             return awaited
-        if answer and self._ask.is_ready(answer):
+        if answer and (visit.is_signed_out or self._ask.is_ready(answer)):
             self._seen = answer
             return None
         return "the page was not ready in time"
@@ -136,10 +161,10 @@ class Tab:
 
     def _on_parsed(self) -> None:
         if self._visit.document:  # and not the blank page, or one that is being left
-            self._parsed = self._visit.loads
+            self._visit.parsed, self._visit.loaded_at = self._visit.loads, time.monotonic()
 
     def _on_loaded(self) -> None:
-        self._loaded = self._parsed
+        self._loaded = self._visit.parsed
 
     def _on_request(self, request: Request) -> None:
         try:
@@ -167,79 +192,3 @@ class Tab:
                 visit.end(FetchError.of(FailureKind.CUT_SHORT))
             else:
                 visit.end(visit.guard_proxy.failure(request.url) or errors.from_navigation(failure))
-
-
-class TabCookies:
-    """Copies the run's cookies into a tab, and the page's changes back."""
-
-    def __init__(self, context: BrowserContext, visit: Visit) -> None:
-        self._context, self._visit = context, visit
-        self._lent: _Cookies = {}
-
-    async def copy_in(self) -> None:
-        """Give the tab the source's own cookies, and the run's for this site."""
-        ask, pairs = self._visit.ask, self._visit.own_cookies
-        url = urljoin(ask.url, "/")
-        if not await self._add([{"name": k, "value": v, "url": url} for k, v in pairs.items()]):
-            self._visit.end(FetchError.of(FailureKind.UNSENDABLE))
-        from_jar = [_to_playwright(cookie) for cookie in ask.jar() if self._is_first_party(cookie)]
-        if not await self._add(from_jar):
-            for cookie in from_jar:  # a browser would not have kept the one that it refuses
-                await self._add([cookie])
-        self._lent = await self._read() if pairs or from_jar else {}
-
-    async def copy_back(self) -> None:
-        """Save only what the page changed, so that a slow page undoes no faster one's."""
-        now = await self._read()
-        gone = [replace(cookie, expires=1) for key, cookie in self._lent.items() if key not in now]
-        changed = [cookie for key, cookie in now.items() if cookie != self._lent.get(key)]
-        self._visit.ask.keep_cookies([*gone, *changed])
-
-    async def _add(self, cookies: list[SetCookieParam]) -> bool:
-        from playwright.async_api import Error
-
-        try:
-            if cookies:
-                await self._context.add_cookies(cookies)
-        except Error as error:
-            if "cookie fields" not in error.message.lower():
-                raise
-            return False
-        return True
-
-    async def _read(self) -> _Cookies:
-        cookies = (
-            Cookie(
-                cookie["name"],
-                cookie["value"],
-                cookie["domain"],
-                cookie["path"],
-                secure=cookie["secure"],
-                http_only=cookie["httpOnly"],
-                same_site=cookie["sameSite"],
-                expires=cookie["expires"] if cookie["expires"] >= 0 else None,
-            )
-            for cookie in await self._context.cookies()
-        )
-        return {
-            (c.name, c.domain, c.path): c for c in cookies if c.name and self._is_first_party(c)
-        }
-
-    def _is_first_party(self, cookie: Cookie) -> bool:
-        with suppress(ValueError):
-            return self._visit.network.is_first_party(f"https://{cookie.domain.lstrip('.')}/")
-        return False
-
-
-def _to_playwright(cookie: Cookie) -> SetCookieParam:
-    fields: SetCookieParam = {
-        "name": cookie.name,
-        "value": cookie.value,
-        "domain": cookie.domain,
-        "path": cookie.path,
-        "secure": cookie.secure,
-        "httpOnly": cookie.http_only,
-    }
-    if cookie.same_site == "None" and cookie.secure:
-        fields["sameSite"] = "None"
-    return fields

@@ -16,8 +16,9 @@ from thresher.fetch.levels.base import Answer, Ask, Surroundings
 from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.browser.network_log import NetworkLog, display_url
 from thresher.fetch.levels.guard_proxy import GuardProxy
+from thresher.fetch.levels.script import BrowserLogin
 from thresher.model import urls
-from thresher.model.capture import REDIRECTS
+from thresher.model.capture import REDIRECTS, THROTTLING
 from thresher.model.charsets import (
     UTF8,
     WESTERN,
@@ -34,6 +35,7 @@ from thresher.model.request import Pairs
 Reader = Callable[[], Awaitable[bytes]]
 
 RELOADS = 5
+MAX_PAGES = 50  # that one visit's steps may lead through, redirects included
 EXTRA_BYTES = 100_000_000  # what a page may load in all, beyond max_size
 _HTML = ("text/html", "application/xhtml+xml", "")
 _UTF_8 = ("Content-Type", "text/html; charset=utf-8")
@@ -47,7 +49,14 @@ _PAGE_HEADERS = (*_BROWSER_HEADERS, "accept", "content-type")
 class Visit:
     """The state of one page's load, and the rules for each request and response in it."""
 
-    def __init__(self, ask: Ask, surroundings: Surroundings, guard_proxy: GuardProxy) -> None:
+    def __init__(
+        self,
+        ask: Ask,
+        surroundings: Surroundings,
+        guard_proxy: GuardProxy,
+        login: BrowserLogin | None,
+    ) -> None:
+        self.login = login  # the session's, if a browser made it
         self.ask, self._surroundings, self.guard_proxy = ask, surroundings, guard_proxy
         self.network = NetworkLog(ask, surroundings, guard_proxy)
         self.outcome: asyncio.Future[Answer | Exception] = asyncio.Future()
@@ -61,6 +70,13 @@ class Visit:
         self.tried_to_leave = False
         self._loaded_bytes = 0
         self._url = ""  # as the browser writes it
+        self.timeout = ask.timeout  # or a step's own
+        self.parsed, self.loaded_at = -1, 0.0  # which of its loads came that far, and when
+        self.follows_navigation = False  # steps are under way, and may lead to another page
+        self.may_end_on_a_file = False  # no step is left that needs a page
+        self.navigation_error: FetchError | None = None  # why a step did not get where it led
+        self.visited: list[str] = []
+        self._left: tuple[Answer | None, int] = (None, 0)  # the page that stays if no other comes
 
     @cached_property
     def reads_part_of_list(self) -> bool:
@@ -68,6 +84,29 @@ class Visit:
         spec = self._surroundings.spec
         named = f"{self.ask.url} {spec.model_dump_json(include={'start'})}"
         return spec.mode == "append" or bool(_PAGE_NUMBER.search(named))
+
+    @property
+    def is_parsed(self) -> bool:
+        """Whether the page has a whole document, and is not on its way to another."""
+        return self.document is not None and self.parsed == self.loads
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether a step, or a login's redirect, has led on from the first document."""
+        return len(self.visited) > 1
+
+    @property
+    def is_signed_out(self) -> bool:
+        """Whether the site has refused the page's scripts with a 401, and they have given up."""
+        if not self.login:
+            return False
+        calls = [call for call in self.network.calls if call.is_required and self.owns(call.url)]
+        last_tries = {call.url: call for call in calls}.values()
+        return all(call.ended for call in calls) and any(call.status == 401 for call in last_tries)
+
+    def owns(self, url: str) -> bool:
+        """Return True if the source's credentials may go to a URL."""
+        return urls.is_web(url) and self._surroundings.owns(url)
 
     @property
     def own_cookies(self) -> dict[str, str]:
@@ -95,7 +134,7 @@ class Visit:
 
     def reset_deadline(self) -> None:
         """Give what comes next a timeout of its own."""
-        self._deadline = time.monotonic() + self.ask.timeout
+        self._deadline = time.monotonic() + self.timeout
 
     async def take_turn(self) -> None:
         """Wait for the host's pace, which is no part of the timeout."""
@@ -128,7 +167,10 @@ class Visit:
         if self.blocks_navigation:
             self.tried_to_leave = True
             return None
+        if self.follows_navigation and self.visited:
+            return await self._follow(url)
         self._url = self._url or url
+        self.visited = [self._url]
         if url != self._url:
             self.end(Answer(302, (("Location", url),)))
             return None
@@ -144,6 +186,59 @@ class Visit:
             self.ask.on_sent()
         return _without(self.ask.headers, (*_BROWSER_HEADERS, "cookie"))
 
+    async def _follow(self, url: str) -> Pairs | None:
+        """Let a step lead to a URL, at the host's pace, unless the source may not go there."""
+        if self.document:
+            self._left = (self.document, self.loads)
+        self.document, self.loads = None, self.loads + 1
+        try:
+            await self._check_step_target(url)
+        except FetchError as error:
+            self._stay(error)
+            return None
+        self.visited.append(url)
+        self.pace_next_request = False
+        await self.take_turn()
+        is_same_origin = urls.origin_of(url) == urls.origin_of(self._url)
+        headers = self.ask.headers if is_same_origin else self._surroundings.headers_for(url)
+        return _without(headers, (*_BROWSER_HEADERS, "cookie", "content-type"))
+
+    async def _check_step_target(self, url: str) -> None:
+        script = self.ask.script
+        assert script
+        why = script.refusal(url)
+        if not (why or script.login):  # which no login is held to
+            is_elsewhere = urls.origin_of(url) != urls.origin_of(self._url)
+            may = self.ask.allows(url) and (
+                not is_elsewhere or await self._surroundings.robots_allow(url)
+            )
+            why = None if may else "robots.txt disallows, or whose host is blocked"
+        if why:
+            raise FetchError(f"it leads to {display_url(url)}, which {why}", may_pass=False)
+        if len(self.visited) > MAX_PAGES:
+            raise FetchError(f"the steps lead through over {MAX_PAGES} addresses", may_pass=False)
+
+    def _stay(self, error: FetchError | None) -> None:
+        """Keep the page that a step was to leave."""
+        self.document, self.loads = self._left
+        self.navigation_error = self.navigation_error or error
+
+    def _judge_step_target(self, status: int, *, is_page: bool) -> bool:
+        """Note any error in a step's response. Return False if that is to end the visit."""
+        url, script = display_url(self.visited[-1]), self.ask.script
+        is_login = bool(script and script.login)
+        if status in THROTTLING or (status in (401, 403) and not is_login):
+            return False  # it says something of the session or the host, and not of the step
+        if status >= (500 if is_login else 400):
+            reason = f"it leads to {url}, which answered HTTP {status}"
+            self.navigation_error = FetchError(reason, may_pass=status >= 500)
+        elif not (is_page or is_login or status in (204, 205)):
+            if self.may_end_on_a_file:
+                return False
+            reason = f"it leads to {url}, which is no page. Only the last step may"
+            self.navigation_error = FetchError(reason, may_pass=False)
+        return True
+
     async def _on_subrequest(self, url: str, resource: str) -> Pairs | None:
         if resource in self._surroundings.spec.fetch.browser.block:
             return None
@@ -154,10 +249,13 @@ class Visit:
             return None
         if resource == "document" and not await self._may_frame(url):
             return None
-        if self.network.is_own_data(url, resource) and self.pace_next_request:
+        is_step_in_frame = resource == "document" and self.follows_navigation
+        if self.pace_next_request and (is_step_in_frame or self.network.is_own_data(url, resource)):
             self.pace_next_request = False
             await self.take_turn()
-        return _without(self._surroundings.headers_for(url), _PAGE_HEADERS)
+        headers = _without(self._surroundings.headers_for(url), _PAGE_HEADERS)
+        token = self.login and self.login.credential  # the page sends its own, which it may renew
+        return tuple(pair for pair in headers if pair[1] != token)
 
     async def _may_frame(self, url: str) -> bool:
         """Check robots.txt for a frame on another origin. The run has read only the page's."""
@@ -185,17 +283,28 @@ class Visit:
 
     async def on_document(self, status: int, headers: Pairs, read: Reader) -> bool:
         """Return True if the browser is to go on with the main response. If not, end the visit."""
-        kept, body = _without(headers, _WIRE_HEADERS), b""
-        if status in REDIRECTS and (location := header(headers, "location")):
-            if urldefrag(urljoin(self._url, location)).url == self._url:
-                return True
-        elif status not in (204, 205, 304) and header(headers, "content-length") != "0":
-            if _is_page(headers):
-                self.document = Answer(status, (*_without(kept, ("content-type",)), _UTF_8))
-                return True
-            if len(body := await read()) > self.ask.max_size:
-                raise failures.too_large(self.ask.max_size)
-        self.end(Answer(status, kept, body))
+        kept = _without(headers, _WIRE_HEADERS)
+        location = header(headers, "location") if status in REDIRECTS else ""
+        if location and (
+            self.follows_navigation or urldefrag(urljoin(self._url, location)).url == self._url
+        ):
+            return True
+        is_empty = status in (204, 205, 304) or header(headers, "content-length") == "0"
+        has_body = not (location or is_empty)
+        is_page = has_body and _is_page(headers)
+        if self.has_moved:
+            if not self._judge_step_target(status, is_page=is_page):
+                is_page = False
+            elif not is_page:
+                self._stay(None)
+                return False
+            self.network.reset()
+        if is_page:
+            self.document = Answer(status, (*_without(kept, ("content-type",)), _UTF_8))
+            return True
+        if len(body := await read() if has_body else b"") > self.ask.max_size:
+            raise failures.too_large(self.ask.max_size)
+        self.end(Answer(status, kept, body, self.visited[-1] if self.has_moved else None))
         return False
 
     async def on_data(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
