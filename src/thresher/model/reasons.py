@@ -23,6 +23,9 @@ NO_WORKING_PROXY = "no proxy works"
 NO_PROXY_FOR_NOW = f"{NO_WORKING_PROXY} for now"
 _DEFERRED = ("HTTP ", "it answered ", "an earlier Crawl-delay")
 
+# What follows the cause, if that would have made the run wait for too long.
+_PAST_MAX_WAIT = " s more would pass fetch.max_wait"
+
 ASK_THE_OWNER = "Only the site's owner can mend that"
 
 
@@ -141,6 +144,16 @@ class FailureKind(Enum):
         _PAGE,
         "the reply has two values of Content-Length, so where it ends is unknown",
     )
+
+
+def past_max_wait(cause: str, wait: float, max_wait: float) -> str:
+    """Return the reason for giving up on a host that this cause defers for too long."""
+    return f"{cause}: {wait:,.0f}{_PAST_MAX_WAIT} ({max_wait:g} s)"
+
+
+def cause_of(reason: str) -> str:
+    """Return a stored reason without what it means for a source, which may be all of it."""
+    return reason.rpartition(": ")[0] if is_gone(reason) or _PAST_MAX_WAIT in reason else reason
 
 
 def is_block(reason: str) -> bool:
