@@ -17,11 +17,12 @@ _NOT_IN_JSON = ("decimal", "date", "datetime")
 
 @dataclass(frozen=True)
 class Column:
-    """A column's name and type. With `many` it holds a list."""
+    """A column's name and type. With `many` it holds a list, and with `fields`, objects."""
 
     name: str
     type: FieldType = "text"
     many: bool = False
+    fields: tuple["Column", ...] = ()
 
     @property
     def is_ordered(self) -> bool:
@@ -44,7 +45,7 @@ class Table:
         """
         row = {column.name: stored.get(column.name) for column in self.columns}
         for column in self.columns:
-            if column.type in _NOT_IN_JSON:
+            if column.type in _NOT_IN_JSON or column.fields:
                 row[column.name] = _typed(row[column.name], column)
         return row
 
@@ -68,6 +69,9 @@ FILES = Table(
 def _typed(value: Any, column: Column) -> Any:
     if isinstance(value, list):
         return [_typed(item, column) for item in value]
+    if column.fields and isinstance(value, dict):
+        inner = (field for field in column.fields if field.name in value)
+        return value | {field.name: _typed(value[field.name], field) for field in inner}
     if column.type == "decimal" and type(value) is int:
         return Decimal(value)
     if column.type in ("date", "datetime") and isinstance(value, str):

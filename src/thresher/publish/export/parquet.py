@@ -40,7 +40,9 @@ class _ColumnType:
 
     def __init__(self, column: Column) -> None:
         self.column = column
-        self.is_list, self.is_text = column.many, column.type not in _PYTHON_TYPES
+        self.fields = {field.name: _ColumnType(field) for field in column.fields}
+        self.is_list = column.many
+        self.is_text = column.type not in _PYTHON_TYPES and not self.fields
         self.fits_int64, self.whole_digits, self.scale = True, 1, 0
 
     def see(self, value: Any) -> None:
@@ -55,11 +57,21 @@ class _ColumnType:
     def _see_item(self, item: Any) -> None:
         if item is None:
             return
+        if self.fields:
+            self._see_object(item)
         # Exact types: to isinstance, a bool is an int and a datetime is a date.
-        if type(item) not in _PYTHON_TYPES[self.column.type]:
+        elif type(item) not in _PYTHON_TYPES[self.column.type]:
             self.is_text = True
         elif self.column.type in ("integer", "decimal"):
             self._see_number(item)
+
+    def _see_object(self, item: Any) -> None:
+        """An object from before its shape changed has only the present fields, as a row has."""
+        if not isinstance(item, dict):
+            self.is_text = True
+            return
+        for name, field in self.fields.items():
+            field.see(item.get(name))
 
     def _see_number(self, number: int | Decimal) -> None:
         if isinstance(number, int) and number not in _INT64:
@@ -78,6 +90,8 @@ class _ColumnType:
         return arrow.list_(item) if self.is_list else item
 
     def _item_type(self, arrow: ModuleType) -> Any:
+        if self.fields and not self.is_text:
+            return arrow.struct(_schema(self.fields, arrow))
         match "text" if self.is_text else self.column.type:
             case "integer" if self.fits_int64:
                 return arrow.int64()
@@ -95,11 +109,16 @@ class _ColumnType:
                 return arrow.string()
 
     def cell(self, value: Any) -> Any:
-        if value is None or not self.is_text:
+        if value is None or not (self.is_text or self.fields):
             return value
         if self.is_list and isinstance(value, list):
-            return [None if item is None else as_text(item) for item in value]
-        return as_text(value)
+            return [None if item is None else self._item(item) for item in value]
+        return self._item(value)
+
+    def _item(self, item: Any) -> Any:
+        if self.is_text:
+            return as_text(item)
+        return {name: field.cell(item.get(name)) for name, field in self.fields.items()}
 
 
 def write(table: Table, rows: Callable[[], Iterator[Row]], out: BinaryIO) -> int:
@@ -145,6 +164,6 @@ def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _weight(value: object) -> int:
-    if isinstance(value, list):
-        return 64 + sum(map(_weight, value))
+    if isinstance(value, list | dict):
+        return 64 + sum(map(_weight, value.values() if isinstance(value, dict) else value))
     return 64 + (len(value) if isinstance(value, str) else 0)

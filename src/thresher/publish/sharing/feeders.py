@@ -122,4 +122,5 @@ def merge_schemas(feeders: list[Feeder], before: Table) -> SharedSchema:
 
 
 def _described(column: Column) -> str:
-    return f'"{column.name}" as {"a list of " if column.many else ""}{column.type}'
+    type_ = f"{{{', '.join(map(_described, column.fields))}}}" if column.fields else column.type
+    return f'"{column.name}" as {"a list of " if column.many else ""}{type_}'
