@@ -81,9 +81,9 @@ def _remainder(left: Number, right: Number) -> Decimal:
 
 
 def _power(base: Number, exponent: Number) -> Decimal:
-    if abs(exponent) > limits.EXPRESSION_DIGITS or exponent % 1:
+    if (times := abs(int(exponent))) > limits.EXPRESSION_DIGITS or exponent % 1:
         raise ExpressionError(f"has an exponent over {limits.EXPRESSION_DIGITS}, or not whole")
-    power = _EXACT.power(base, abs(exponent)) if exponent else Decimal(1)
+    power = _EXACT.power(base, times) if times else Decimal(1)
     return power if exponent >= 0 else _divide(1, power)
 
 
