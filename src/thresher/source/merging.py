@@ -93,7 +93,7 @@ class Merger:
         inherited = base.entries if base else []
         if shape.holds(Record):
             return self._records(inherited, own, shape)
-        if isinstance(own.value, list) or own.at in _ADDED_TO or own.plain_text == INHERITED:
+        if isinstance(own.value, list) or own.at in _ADDED_TO or _is_inherited(own, shape):
             return self._list(base, own, shape)
         if len(inherited) == 1 and not shape.holds(Step):  # two steps are two actions
             return self._one(inherited[0], own, shape)
@@ -136,10 +136,10 @@ class Merger:
     def _list(self, base: Written | None, own: Written, shape: Shape) -> Written:
         inherited = base.entries if base else []
         is_a_pattern = base and isinstance(base.value, dict) and shape.holds(Start, Index)
-        is_placed = any(entry.plain_text == INHERITED for entry in own.entries)
+        is_placed = any(_is_inherited(entry, shape) for entry in own.entries)
         merged = [*inherited] if own.at in _ADDED_TO and own.entries and not is_placed else []
         for entry in own.entries:
-            if entry.plain_text == INHERITED:
+            if _is_inherited(entry, shape):
                 self._count(len(inherited), entry)
                 merged += inherited
             else:
@@ -152,7 +152,7 @@ class Merger:
             return own
         merged, unpaired = dict(enumerate(inherited)), dict(enumerate(inherited))
         for number, entry in enumerate(own.entries, len(inherited)):
-            if entry.plain_text == INHERITED:
+            if _is_inherited(entry, shape):
                 continue
             self._count(len(unpaired), entry)
             table = entry.get("table")
@@ -180,6 +180,12 @@ def too_many_values(at: Written) -> SourceError:
     """Return the error for a source that is past its limit once it is merged."""
     message = f"over {limits.SOURCE_NODES:,} values, counting what is inherited. Split the source."
     return SourceError([at.problem(message)])
+
+
+def _is_inherited(entry: Written, shape: Shape) -> bool:
+    """Return True for `...`. Where it could be data, as in `nulls`, quotes make it so."""
+    may_be_data = not (shape.section or len(entry.at) <= 2)
+    return (entry.plain_text if may_be_data else entry.value) == INHERITED
 
 
 def _removes(own: Written, key: str) -> bool:
