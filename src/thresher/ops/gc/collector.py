@@ -142,14 +142,17 @@ class _Collector:
                 self._prune_runs(pruner, source, jobs_since)
                 if not has_archive:
                     continue
-                self._delete_leftovers(database, source, check_lease)
+                # What a compaction that was cut short left goes first, to make room for this one.
+                self._delete_unused(database, source, check_lease)
+                if not self._dry_run:
+                    compaction.sweep_temporaries(self._archive, source.id)
                 try:
                     self._prune_archive(database, source, archive_since, check_lease)
                 except AlreadyRunning:
                     self.busy.append(source.name)
                 # Not after an error: a commit that SQLite reported as failed may yet be recovered
                 # from its log, and name a copy that seems unused. The next gc's lease settles that.
-                self._delete_leftovers(database, source, check_lease)
+                self._delete_unused(database, source, check_lease)
         for table in shared:
             with self.errors.of(table.name):
                 self.freed["versions"] += version_compaction.compact_versions(
@@ -166,14 +169,13 @@ class _Collector:
                 if self._dry_run:
                     conn.rollback()
 
-    def _delete_leftovers(
+    def _delete_unused(
         self, database: Database, source: StoredSource, check_lease: Callable[[], None]
     ) -> None:
-        """Delete the unused segments and temporary files of a compaction that was cut short."""
+        """Delete the segments that a compaction has replaced, or made and never used."""
         if not self._dry_run:
             check_lease()
             delete_unused(database, self._archive, source.id)
-            compaction.sweep_temporaries(self._archive, source.id)
 
     def _can_use_archive(self, database: Database) -> bool:
         with self.errors.of("the archive is left as it is"):
