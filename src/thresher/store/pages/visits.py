@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, bindparam, exists, func, select, update
+from sqlalchemy import Connection, Select, bindparam, exists, func, select, update
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Flaw, Paging, Reading, Verdict
@@ -118,10 +118,8 @@ def _visit(row: Any) -> Visit:
     )
 
 
-def _where(
-    conn: Connection, run_id: int, *conditions: Any, most: int | None = None
-) -> Iterator[Visit]:
-    query = _VISITS.where(*conditions).order_by(jobs.c.id).limit(most).params(run=run_id)
+def _where(conn: Connection, run_id: int, *conditions: Any) -> Iterator[Visit]:
+    query = _VISITS.where(*conditions).order_by(jobs.c.id).params(run=run_id)
     return map(_visit, stream(conn, query))
 
 
@@ -142,21 +140,23 @@ def of_page(conn: Connection, run_id: int, page: bytes) -> list[Visit]:
     return list(_where(conn, run_id, jobs.c.page == page, NO_LOOK))
 
 
+def _of_kinds(run_id: int, kinds: Collection[str]) -> Select[Any]:
+    query = _VISITS.where(jobs.c.page_kind.in_(kinds), NO_LOOK)
+    return query.order_by(jobs.c.id).params(run=run_id)
+
+
 def of_kinds(
     conn: Connection, run_id: int, kinds: Collection[str], most: int | None = None
 ) -> Iterator[Visit]:
     """Yield the run's visits to pages of these kinds, without looks."""
-    return (
-        _where(conn, run_id, jobs.c.page_kind.in_(kinds), NO_LOOK, most=most) if kinds else iter(())
-    )
+    return map(_visit, stream(conn, _of_kinds(run_id, kinds).limit(most)) if kinds else ())
 
 
 def with_readings(
     conn: Connection, run_id: int, kinds: Collection[str]
 ) -> Iterator[tuple[Visit, Reading | None]]:
     """Yield the visits that `of_kinds` does, each with what it read."""
-    query = _VISITS.add_columns(*rows.READING_COLUMNS).order_by(jobs.c.id).params(run=run_id)
-    query = query.where(jobs.c.page_kind.in_(kinds), NO_LOOK)
+    query = _of_kinds(run_id, kinds).add_columns(*rows.READING_COLUMNS)
     for row in stream(conn, query, at_a_time=50) if kinds else ():  # links may be many
         yield _visit(row), rows.to_reading(row)
 
