@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from thresher.model.reasons import past_max_wait
 from thresher.model.run import Run
 from thresher.model.summary import PageCounts
 from thresher.source.fetching import Fetch
@@ -102,4 +103,4 @@ def reason_to_give_up(host: WaitingHost, settings: Fetch, at: float) -> str | No
     is_own_delay = host.interval > settings.interval
     pace = f"Crawl-delay: {host.interval:g}" if is_own_delay else "an earlier Crawl-delay or rate"
     cause = host.reason or pace
-    return f"{cause}: {wait:,.0f} s more would pass fetch.max_wait ({settings.max_wait:g} s)"
+    return past_max_wait(cause, wait, settings.max_wait)

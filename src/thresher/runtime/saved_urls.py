@@ -4,7 +4,6 @@ All the state is in the database, so any number of consoles may do this, and any
 """
 
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model import limits
 from thresher.model.errors import AlreadyRunning, Away
-from thresher.model.reasons import is_private_address
+from thresher.model.reasons import cause_of, is_gone, is_private_address
 from thresher.model.request import Request
 from thresher.model.run import Options, Run
 from thresher.runtime.calls import ProcessCall
@@ -48,7 +47,7 @@ _REFUSALS = {
     "gone": "the page is gone",
     "redirected": "its redirects go round in a circle",
 }
-_MAX_WAIT_CLAUSE = re.compile(r": [\d,]+ s more would pass fetch\.max_wait.*")
+
 _POLL_SECONDS = 0.25
 _MOST_FAILURES = 3
 
@@ -197,7 +196,8 @@ def _reworded(reason: str) -> str:
     """Reword a reason for somebody who wrote no source, and so has no `hosts` or `max_wait`."""
     if is_private_address(reason):
         return NOT_ALLOWED
-    return _MAX_WAIT_CLAUSE.sub("", reason).replace("a start page", "the page")
+    outcome = _REFUSALS["gone"] if is_gone(reason) else None
+    return ": ".join(filter(None, [cause_of(reason), outcome]))
 
 
 def _failure(conn: Connection, source_id: int, page: bytes, job: PageJob) -> str | None:
