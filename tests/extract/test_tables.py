@@ -1,8 +1,8 @@
 import gzip
 import io
-import zipfile
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -10,8 +10,10 @@ import pytest
 from thresher.extract.document import BadPage
 from thresher.extract.markup import Element
 from thresher.extract.tables.reader import is_spreadsheet, read_table
+from thresher.extract.tables.workbooks import day_zero
 from thresher.model.errors import Unreadable
 
+from support.archives import zipped
 from support.documents import document
 
 HEAD = "<tr><th>Name<th>Net"
@@ -149,19 +151,36 @@ def test_a_formula_without_a_result_is_not_a_blank():
         read(workbook(["x", "y"], [1, "=A2"]), "y")
 
 
-def zipped(data):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/workbook.xml", data)
-    return file.getvalue()
+@pytest.mark.parametrize("name", ["prices.xls", "prices.ods"])
+def test_other_workbooks(name):
+    """LibreOffice saved these, with a cover sheet, merged cells, a comment and a hidden copy."""
+    body = (Path(__file__).parent / "samples" / name).read_bytes()
+    headers = ("Code", "Group", "Name", "Price Gross", "From", "Checked")
+    mug = ["00123", "Kitchen", "Größe  mug", Decimal("0.6"), date(2026, 3, 4)]
+    assert read(body, *headers, table="*") == [
+        [*mug, datetime(2026, 3, 4, 10, 30)],
+        ["04567", "Kitchen", "Tray\nwide", Decimal("1299.5"), 46085, "09:15:00"],
+        ["00008", "Garden", "007", "#DIV/0!", date(2026, 3, 6), None],
+    ]
+    others = [[True, Decimal("0.125")], [False, "30:05:00"], [True, None]]
+    assert read(body, "Open", "Share", table="Old") == others
+    assert day_zero(body) == datetime(1899, 12, 30)
+    with pytest.raises(BadPage, match="cut short"):
+        read(body[: len(body) // 2], "Code")
+
+
+@pytest.mark.parametrize("body", ["Name;Net\na;1\n", f"<table>{HEAD}{A}</table>"])
+def test_an_xls_that_is_something_else(parse, body):
+    record = "record: {each: {table: Sheet1}, fields: {name: {column: Name}}}"
+    assert parse(record, body, content_type="application/vnd.ms-excel").records == [{"name": "a"}]
 
 
 @pytest.mark.parametrize(
     ("body", "content_type", "cause"),
     [
         (workbook(["x"])[:-100], None, "damaged"),
-        (zipped(" " * 200_000), None, "inflates"),
-        (zipped('<!DOCTYPE a [<!ENTITY e "x">]>'), None, "entities"),
+        (zipped({"xl/workbook.xml": " " * 200_000}), None, "inflates"),
+        (zipped({"xl/workbook.xml": '<!DOCTYPE a [<!ENTITY e "x">]>'}), None, "entities"),
         (b"\xd0\xcf\x11\xe0", "application/vnd.ms-excel", "damaged"),
         ('a,b\n1,"2', "text/csv", "never closed"),
         ("<html>Log in", "text/csv", "web page"),

@@ -35,3 +35,21 @@ def _drawn(text):
         return b"72 72 400 600 re f"
     lines = (b"<%s> Tj T*" % line.encode("cp1252").hex().encode() for line in text.split("\n"))
     return b"BT /F1 12 Tf 14 TL 72 770 Td %s ET" % b" ".join(lines)
+
+
+def table_page(*rows, lefts=(60, 140, 330), pitch=18, ruled=False, top=760):
+    """A page's stream, with a line for each row. A text is a line of its own, and None is a gap."""
+    stream = b""
+    for number, row in enumerate(rows):
+        y = top - number * pitch
+        cells = [row] if isinstance(row, str) else row or []
+        for x, text in zip(lefts, cells, strict=False):
+            stream += b"BT /F1 10 Tf %d %d Td <%s> Tj ET " % (
+                x,
+                y,
+                text.encode("cp1252").hex().encode(),
+            )
+        if ruled and isinstance(row, list):
+            for left, right in zip(lefts, [*lefts[1:], 500], strict=True):
+                stream += b"%d %d %d %d re S " % (left - 4, y - 5, right - left, pitch)
+    return stream

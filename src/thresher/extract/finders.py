@@ -90,7 +90,7 @@ def compile_finder(
     if finder.column:
         find = _in_column(find, finder.column, is_list=every_match and not finder.json_)
     if finder.file:
-        find = members.in_named_files(find, finder.file, finds_rows=finds_rows)
+        find = members.in_named_files(find, finder, finder.file)
     elif isinstance(finder, Each):
         find = members.in_fitting_files(find, finder)
     if finder.from_ == "parent":
@@ -165,13 +165,16 @@ def _responses(document: Document, pattern: str, *, as_text: bool) -> Iterator[A
 def _in_column(find: CompiledFinder, header: str, *, is_list: bool) -> CompiledFinder:
     def step(scope: SearchScope) -> Iterable[Any]:
         document, row = scope.document, scope.row
-        if isinstance(row, list):
-            row = arrays.as_table_row(document, row)
-        if not isinstance(row, TableRow):
+        if isinstance(row, TableRow):
+            cell: Any = row.cell(header)
+        elif isinstance(row, list):
+            cell = arrays.cell_of(document, row, header)
+        else:
             raise Unreadable("has a `column`, but its row is not a table's or a list. Try `json`")
-        cell: Any = row.cell(header)
-        cells = jsondata.as_items(cell) if is_list or cell is None else [cell]
-        return chain.from_iterable(find(SearchScope(document, cell)) for cell in cells)
+        if is_list and isinstance(cell, list):
+            items = (SearchScope(document, item) for item in jsondata.as_items(cell))
+            return chain.from_iterable(map(find, items))
+        return () if cell is None else find(SearchScope(document, cell))
 
     return step
 

@@ -45,30 +45,28 @@ class JsonStep:
     def before(self, select: CompiledFinder, otherwise: CompiledFinder) -> CompiledFinder:
         """Where the scope is JSON, search it first, and `select` in the HTML that is found."""
 
+        def finds_on_page(document: Document) -> bool:
+            with suppress(Unreadable):
+                return any(True for _ in otherwise(SearchScope(document)))
+            return False
+
+        def comes_first(scope: SearchScope) -> bool:
+            if scope.row_node is not None:
+                return False
+            if scope.document.holds_json:
+                return _is_really_json(scope.document)
+            # The row may be from a script, and the selector may mean another script of that page.
+            if not (isinstance(scope.row, dict) and self._path.keys and self._path.fits(scope.row)):
+                return False
+            return not scope.document.remember(finds_on_page)
+
         def find(scope: SearchScope) -> Iterable[Any]:
-            if not self.comes_first(scope, otherwise):
+            if not comes_first(scope):
                 return otherwise(scope)
-            found = self.alone(SearchScope(scope.document.reply, scope.row))
+            found = self.alone(scope)
             return chain.from_iterable(self._in_html(scope, html, select) for html in found)
 
         return find
-
-    def comes_first(self, scope: SearchScope, otherwise: CompiledFinder) -> bool:
-        """Return True if the path leads to HTML, rather than a selector to JSON."""
-        if scope.row_node is not None:
-            return False
-        if scope.document.holds_json:
-            with suppress(BadPage):
-                return scope.document.json is not None
-            return scope.document.format == "json"
-        if not isinstance(scope.row, dict | list):
-            return False
-        # The row is from a script, and the selector may mean another script of that page.
-        with suppress(Unreadable):
-            if any(True for _ in otherwise(scope)):
-                return False
-            return any(isinstance(html, str) for html in self.alone(scope))
-        return self._path.fits(scope.row)
 
     def within_matches(
         self, find: CompiledFinder, regex: str, otherwise: CompiledFinder
@@ -121,6 +119,13 @@ class JsonStep:
         fragment = SearchScope(scope.document.fragment(html))
         found = select(fragment)
         return map(fragment.of_row, found) if self._finds_rows else found
+
+
+def _is_really_json(document: Document) -> bool:
+    """Return False for a web page that only starts as JSON does."""
+    with suppress(BadPage):
+        return document.json is not None
+    return document.format == "json"
 
 
 def _items(results: Iterable[Any]) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
 from thresher.extract.numbers import read_json_number
+from thresher.extract.scripts.values import check_known
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable
 
@@ -56,7 +57,11 @@ def as_text(value: Any) -> str:
         return value.isoformat()
     if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
         return format(value, "f")
-    return jsontext.dumps(value)
+    try:
+        return jsontext.dumps(value)
+    except TypeError:
+        check_known(value)
+        raise
 
 
 def may_be_thousands(text: str) -> bool:

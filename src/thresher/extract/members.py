@@ -1,95 +1,92 @@
 """Choose the files of a zip that a finder reads: those that `file` names, or all that fit it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Any
 
 from thresher.extract.document import BadPage, Document, Member, list_names
-from thresher.extract.jsondata import Path
+from thresher.extract.jsondata import Path, lacks_path
 from thresher.extract.scope import CompiledFinder, SearchScope
 from thresher.extract.tables.reader import may_have_table
 from thresher.model.errors import Unreadable
-from thresher.source.finders import Each
+from thresher.source.finders import Each, Finder
 
 _ABOUT_THE_OTHERS = re.compile(r"_?(manifest|meta(data)?|schema|datapackage|info)", re.IGNORECASE)
+_NO_KEY = "each: a file in the zip has no such key. Choose the right ones with `file`"
 
 
-def in_named_files(find: CompiledFinder, pattern: str, *, finds_rows: bool) -> CompiledFinder:
+def in_named_files(find: CompiledFinder, finder: Finder, pattern: str) -> CompiledFinder:
     """Make a finder search the files of the zip that fit a pattern."""
 
     def step(scope: SearchScope) -> Iterator[Any]:
-        files = _files_around(scope.document)
-        if files is None:
-            raise BadPage("the page is not a zip, so it has no `file`", scope.document.media_type)
-        if not (chosen := _named(files, pattern)):
+        reply = scope.document.reply
+        files = reply.siblings if isinstance(reply, Member) else reply.files
+        if not files:
+            raise BadPage("the page is not a zip, so it has no `file`", reply.media_type)
+        if not (chosen := [file for file in files if file.is_named(pattern)]):
             raise BadPage(f'the zip has no file "{pattern}"', f"it has {list_names(files)}")
-        return _search(find, chosen, finds_rows=finds_rows)
+        return _search(find, finder, chosen)
 
     return step
 
 
 def in_fitting_files(find: CompiledFinder, each: Each) -> CompiledFinder:
     """Make an `each` search every file that fits it, if the page is a zip."""
-    fits = _compile_test(each)
+    path = Path(each.json_) if each.json_ else None
 
-    def step(scope: SearchScope) -> Any:
+    def step(scope: SearchScope) -> Iterable[Any]:
         document = scope.document
-        if scope.row is not None or (only := document.unpacked).format != "binary":
-            is_inner = scope.row is None and only is not document
-            return _search(find, [only], finds_rows=True) if is_inner else find(scope)
-        if not document.files:
+        if scope.row is not None or document.format != "binary":
             return find(scope)
-        by_table = _named(document.files, each.table) if each.table and each.table != "*" else []
-        chosen = by_table or [file for file in document.data_files if _check(fits, file)]
-        if not chosen:
-            raise BadPage("each: no file in the zip fits", f"it has {list_names(document.files)}")
-        return _search(find, chosen, finds_rows=True)
+        if isinstance(only := document.unpacked, Member) and only is not document:
+            return _search(find, each, [only])
+        if not (files := document.files):
+            return find(scope)
+        named = [file for file in files if each.table and file.is_named(each.table)]
+        if not named or each.table == "*":
+            named = [file for file in document.data_files if _fits(file, each, path)]
+        if not named:
+            raise BadPage("each: no file in the zip fits", f"it has {list_names(files)}")
+        return _search(find, each, named)
 
     return step
 
 
-def _files_around(document: Document) -> list[Member] | None:
-    reply = document.reply
-    return (reply.archive if isinstance(reply, Member) else reply).files
-
-
-def _named(files: list[Member], pattern: str) -> list[Member]:
-    return [file for file in files if file.is_named(pattern)]
-
-
-def _compile_test(each: Each) -> Callable[[Member], bool]:
-    """Return a test of whether a file has the rows. It raises if one of their format has none."""
-    path = Path(each.json_) if each.json_ else None
-
-    def fits(file: Member) -> bool:
+def _fits(file: Member, each: Each, path: Path | None) -> bool:
+    """Return True if a file is of the format that `each` reads, and not about the other files."""
+    with _naming(file):
         if file.files is not None:
             raise BadPage("a zip within a zip is not unpacked. Choose other files with `file`")
         if path and file.holds_json:
             is_about_others = _ABOUT_THE_OTHERS.fullmatch(PurePosixPath(file.name).stem)
-            is_fit = path.fits(file.json) or (path.keys and file.is_json_lines)
-            if not (is_fit or is_about_others):
-                raise BadPage("each: a file has no such key. Choose the right ones with `file`")
-            return bool(is_fit and (path.keys or not is_about_others))
+            return not is_about_others or bool(path.keys and path.fits(file.json))
         if each.table:
             return may_have_table(file, each.table)
-        return bool(each.regex or file.is_markup) and not (path and not each.places)
-
-    return fits
+        return file.is_markup and bool(each.places) if path else bool(file.is_markup or each.regex)
 
 
-def _check(test: Callable[[Member], Any], file: Any) -> Any:
-    """Apply a function to a file, and name the file and the others in any failure."""
+def _search(find: CompiledFinder, finder: Finder, files: list[Member]) -> Iterator[Any]:
+    for file in files:
+        with _naming(file):
+            found = list(find(SearchScope(file)))
+            if not found and isinstance(finder, Each) and _lacks_key(file, finder.json_):
+                raise BadPage(_NO_KEY)
+        yield from map(SearchScope(file).of_row, found) if isinstance(finder, Each) else found
+
+
+def _lacks_key(file: Document, path: str | None) -> bool:
+    return bool(path and file.holds_json and not file.is_json_lines and lacks_path(file.json, path))
+
+
+@contextmanager
+def _naming(file: Member) -> Iterator[None]:
+    """Name the file, and the others of its zip, in any failure to read it."""
     try:
-        return test(file)
+        yield
     except (BadPage, Unreadable) as error:
         bad = error if isinstance(error, BadPage) else BadPage(str(error))
-        said = [*filter(None, [bad.value]), *bad.details]
-        among = f"the zip has {list_names(file.archive.files)}" if file.archive.files else ""
-        raise BadPage(bad.reason, f"in {file.name}", *said, *filter(None, [among])) from error
-
-
-def _search(find: CompiledFinder, files: list[Any], *, finds_rows: bool) -> Iterator[Any]:
-    for file in files:
-        found = _check(lambda file: list(find(SearchScope(file))), file)
-        yield from map(SearchScope(file).of_row, found) if finds_rows else found
+        others = f"the zip has {list_names(file.siblings)}" if file.siblings else None
+        details = filter(None, [bad.value, *bad.details, others])
+        raise BadPage(bad.reason, f"in {file.name}", *details) from error

@@ -125,12 +125,17 @@ def _moment(value: str | int) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def _bare_object(prototype: Any, properties: dict[str, Any] | None = None) -> Any:
+    values = {key: about["value"] for key, about in dict(properties or {}).items()}
+    return values if prototype is None else COMPUTED
+
+
 # The calls that serializers write, for values that have no literal.
 _CONSTRUCTORS: dict[str, Callable[..., Any]] = {
     "JSON.parse": jsondata.parse,
     "decodeURIComponent": lambda text: unquote(text + "", errors="strict"),
     "Object.freeze": lambda value: value,
-    "Object.create": lambda prototype: {} if prototype is None else COMPUTED,
+    "Object.create": _bare_object,
     "Object.assign": lambda first, second: first | second if type(first) is dict else COMPUTED,
     "Array": lambda length: [None] * length if length <= _MAX_HOLES else COMPUTED,
     "Date": _moment,

@@ -24,6 +24,13 @@ def known(value: Any) -> Any:
     return value
 
 
+def check_known(value: Any) -> None:
+    """Raise Unreadable if any part of the value is Unknown."""
+    if isinstance(known(value), dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            check_known(part)
+
+
 class PartlyKnown(dict[str, Any]):
     """An object with Unknown values. A path may read its other keys."""
 

@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from jmespath.exceptions import JMESPathError
@@ -9,7 +11,7 @@ from jmespath.exceptions import JMESPathError
 from thresher.extract import jsondata
 from thresher.extract.document import BadPage, Document
 from thresher.extract.jsondata import JsonText
-from thresher.extract.tables.columns import Columns, TableRow
+from thresher.extract.tables.columns import Columns
 from thresher.extract.tables.grid import Cell, Line
 from thresher.model.errors import Unreadable
 
@@ -30,7 +32,8 @@ class Header:
         self.spellings = [
             list(names) for names in dict.fromkeys(map(tuple, spellings)) if any(names)
         ]
-        self.columns = [
+        self.position = cache(self._position)
+        self._columns = [
             Columns([Line([Cell(name, name) for name in names])]) for names in self.spellings
         ]
 
@@ -42,31 +45,26 @@ class Header:
             reason = f"is in a row of {len(row)} values, but there are {len(self.written)} columns"
             raise Unreadable(reason, found=row)
 
-
-class _ArrayRow(TableRow):
-    def __init__(self, row: list[Any], header: Header) -> None:
-        self.node, self._row, self._header = None, row, header
-        self._columns = header.columns[0]
-
-    def cell(self, header: str) -> Any:
-        for names, columns in zip(self._header.spellings, self._header.columns, strict=True):
-            if (
-                len(found := [names.index(header)] * names.count(header) or columns.find(header))
-                == 1
-            ):
-                value = self._row[found[0]]
-                return JsonText(value) if type(value) is str else value
-        fault = f'"{header}" fits several columns' if self._columns.find(header) else ""
-        fault = fault or f'the JSON has no column "{header}"; its columns are'
-        raise Unreadable(f"{fault} {self._columns.describe(header)}")
+    def _position(self, header: str) -> int:
+        """Return the column that has this name: exactly, or else as a table's header would."""
+        exact = (
+            [at for at, name in enumerate(names) if name == header] for names in self.spellings
+        )
+        found = next(filter(None, chain(exact, (each.find(header) for each in self._columns))), [])
+        if len(found) == 1:
+            return found[0]
+        fault = "several columns" if found else "no column"
+        every = self._columns[0].describe("")
+        raise Unreadable(f'the JSON has {fault} "{header}"; its columns are {every}')
 
 
-def as_table_row(document: Document, row: list[Any]) -> TableRow:
-    """Return a list as a row with named cells. Raise Unreadable."""
+def cell_of(document: Document, row: list[Any], name: str) -> Any:
+    """Return a list's value in the column of that name. Raise Unreadable."""
     if not (header := header_of(document, row)):
         raise Unreadable("has a `column`, but the JSON has no list of columns. Try `json: '[0]'`")
     header.check(row)
-    return _ArrayRow(row, header)
+    value = row[header.position(name)]
+    return JsonText(value) if type(value) is str else value
 
 
 def as_object(document: Document, row: list[Any]) -> Any:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import ModuleType
 
 from thresher.extract import zips
-from thresher.extract.document import OLD_OFFICE, BadPage
+from thresher.extract.body import OLD_OFFICE, BadPage
 from thresher.extract.tables import ods, xls, xlsx
 from thresher.extract.tables.grid import Line, check_size
 from thresher.extract.tables.sheets import Sheet

@@ -7,12 +7,15 @@ from itertools import islice
 from typing import Any
 
 from thresher.extract.document import BadPage
+from thresher.extract.fields import excerpt
 from thresher.extract.finders import compile_finder
 from thresher.extract.jsondata import as_text
 from thresher.extract.layout import adverts, price_labels
 from thresher.extract.layout.class_names import words_in
 from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Node
+from thresher.extract.scripts.values import Unknown
+from thresher.extract.tables import arrays
 from thresher.extract.tables.columns import TableRow
 from thresher.extract.tracing.trace import Occurrence, Trace
 from thresher.model import jsontext
@@ -21,7 +24,6 @@ from thresher.model.errors import Unreadable
 Path = tuple[str | int, ...]
 
 _MAX_VALUES = 2_000
-_HEADERS = ("columns", "cols", "fields", "headers", "header")
 _NAMES_A_UNIT = re.compile(r"unit|uom|currency|period|interval|scale|max$|best", re.IGNORECASE)
 
 
@@ -106,7 +108,8 @@ class DataTrace(Trace):
         """The row's values, by where they are in it."""
         document, row = self.scope.document, self.scope.row
         is_data = not isinstance(row, Node | TableRow) and (row is not None or document.holds_json)
-        if self.finder.places or not is_data:
+        is_by_name = self._headers and not (self.finder.json_ or "").startswith("[")
+        if self.finder.places or is_by_name or not is_data:
             return {(key,): text for key, text in self._neighbours.items()}
         with suppress(BadPage):
             return dict(islice(_leaves(document.json if row is None else row), _MAX_VALUES))
@@ -123,12 +126,14 @@ class DataTrace(Trace):
         if isinstance(self.scope.row, TableRow):
             return {header: as_text(value) for header, value in self.scope.row.cells()}
         if self._headers:
-            return dict(zip(self._headers, map(as_text, self.scope.row), strict=True))
+            return dict(zip(self._headers, map(excerpt, self.scope.row), strict=True))
         if not self._path[-1].isidentifier():
             return {}
         step = {"json_" if self.finder.json_ else "jsonld": ".".join(self._path[:-1]) or "@"}
         with suppress(BadPage, Unreadable):
-            finder = self.finder.model_copy(update=step | {"regex": None, "map": None})
+            finder = self.finder.model_copy(
+                update=step | dict.fromkeys(["regex", "replace", "map"])
+            )
             holder = next(iter(compile_finder(finder, "text")(self.scope)), None)
             leaves = _leaves(holder) if isinstance(holder, dict) else ()
             return {
@@ -138,25 +143,15 @@ class DataTrace(Trace):
 
     @lazy_property
     def _headers(self) -> list[str]:
-        document = self.scope.document
-        waiting = [document.json] if self._width and document.holds_json else []
-        for data in waiting:
-            for key, value in data.items() if isinstance(data, dict) else ():
-                if key in _HEADERS and isinstance(value, list) and len(value) == self._width:
-                    return [as_text(_name_of(header)) for header in value]
-                waiting += [value] if isinstance(value, dict) else []
-        return []
-
-
-def _name_of(header: Any) -> Any:
-    return next(iter(header.values()), "") if isinstance(header, dict) else header
+        header = arrays.header_of(self.scope.document, self.scope.row) if self._width else None
+        return header.spellings[0] if header and len(header.written) == self._width else []
 
 
 def _leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
     if isinstance(data, dict | list):
         for key, inner in data.items() if isinstance(data, dict) else enumerate(data):
             yield from _leaves(inner, (*path, key)) if len(path) < 8 else ()
-    elif data is not None and path:
+    elif data is not None and path and not isinstance(data, Unknown):
         yield path, as_text(data)
 
 

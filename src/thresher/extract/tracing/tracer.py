@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader
 from thresher.extract.finders import CompiledFinder, SearchScope, compile_finder
-from thresher.extract.jsondata import as_text
+from thresher.extract.jsondata import JsonText, as_text
+from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Element
 from thresher.extract.records import RecordReader
 from thresher.extract.tracing.data_trace import DataTrace
@@ -29,12 +30,16 @@ F = TypeVar("F", bound=Finder)
 
 READ_ERRORS = (BadPage, Unreadable, TimeoutError, RecursionError, ValueError, ArithmeticError)
 _MAX_MATCHES = 20
+_CUTS = ("regex", "replace", "map")  # the steps that change the text that was found
 
 
 def _is_traceable(field: Field) -> bool:
     """Return True if the field's value stands at some place in the page, and is quick to find."""
     return not field.near_duplicate_of and not any(
-        finder.input or finder.entry or getattr(finder, "page", None) not in (None, "title", "url")
+        finder.input
+        or finder.var
+        or finder.entry
+        or getattr(finder, "page", None) not in (None, "title", "url")
         for finder in field.with_fallbacks()
     )
 
@@ -45,19 +50,39 @@ class _Fallback:
     def __init__(self, finder: Finder, field: Field, source: Source) -> None:
         self.finder = finder
         self.find = compile_finder(finder, "text")
-        self.find_uncut = compile_finder(_without(finder, "regex", "map"), "text")
+        self.find_uncut = compile_finder(_without(finder, *_CUTS), "text")
         self.find_elements: CompiledFinder | None = None
+        self._field, self._source = field, source
         if finder.json_ or finder.places not in ([], ["css"], ["xpath"]):
             return
         css, xpath = split_css(finder.css or ""), split_xpath(finder.xpath or "")
         place = {"css": css.selector or None, "xpath": xpath.selector or None}
-        bare = _without(finder, "attr", "regex", "map").model_copy(update=place)
+        bare = _without(finder, "attr", *_CUTS).model_copy(update=place)
         self.find_elements = compile_finder(bare, "node")
         self.attr = finder.attr or css.attr or xpath.attr
-        steps = {"attr": self.attr, "regex": finder.regex or field.regex, "required": False}
-        within_match = _without(field, "css", "xpath", "first", "column", "from_", "default")
-        within_match = within_match.model_copy(update=steps | {"map": finder.map or field.map})
+        steps = {key: getattr(finder, key) or getattr(field, key) for key in _CUTS}
+        steps |= {"attr": self.attr, "required": False}
+        places = ("css", "xpath", "first", "column", "file", "from_", "default")
+        within_match = _without(field, *places).model_copy(update=steps)
         self.read_match = partial(_stored_value, FieldsReader({"": within_match}, source), "")
+
+    def in_html(self, scope: SearchScope) -> "tuple[_Fallback, SearchScope] | None":
+        """Return its selector alone, and the HTML that it searches, if that is within JSON."""
+        if not ((self.finder.css or self.finder.xpath) and scope.document.holds_json):
+            return None
+        found = _take(self._find_html, scope, 1)
+        if not (found and isinstance(found[0], JsonText)):
+            return None
+        return self._selector_alone, SearchScope(scope.document.fragment(found[0]))
+
+    @lazy_property
+    def _find_html(self) -> CompiledFinder:
+        return compile_finder(_without(self.finder, "css", "xpath", "attr", *_CUTS), "text")
+
+    @lazy_property
+    def _selector_alone(self) -> "_Fallback":
+        keys = ("json_", "column", "file", "from_")
+        return _Fallback(_without(self.finder, *keys), _without(self._field, *keys), self._source)
 
 
 class Tracer:
@@ -75,6 +100,7 @@ class Tracer:
         choices = self._fallbacks if self._fallbacks[1:] else []  # a lone one needs no search
         finding = (fallback for fallback in choices if any(_take(fallback.find, scope)))
         fallback, value = next(finding, self._fallbacks[0]), self.value(scope)
+        fallback, scope = fallback.in_html(scope) or (fallback, scope)
         document, found = scope.document, _take(fallback.find_uncut, scope, 1)
         text = "" if found[:1] in ([], [None]) else as_text(found[0])
         own = SearchScope(document) if fallback.finder.from_ or self._field.from_ else scope

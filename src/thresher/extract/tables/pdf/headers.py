@@ -1,7 +1,7 @@
 """Find an unruled table's header on a PDF's page, and the borders between its columns."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from thresher.extract.tables.grid import Line
@@ -89,17 +89,29 @@ def widen(spans: list[Span], lines: list[TextLine], *, keep: bool) -> list[Span]
 
 def find_borders(spans: list[Span], lines: list[TextLine]) -> list[float]:
     """Return a border between each two columns, where it parts the lines' phrases best."""
-    rows = [[_span_of([phrase]) for phrase in line.phrases] for line in lines if line.phrases[1:]]
-    return [_border(left, right, rows) for left, right in pairwise(spans)]
+    # A lone phrase over several columns is a sentence, which says nothing about them.
+    lines = [line for line in lines if line.phrases[1:] or not _is_across(line.phrases, spans)]
+    rows = [[_span_of([phrase]) for phrase in line.phrases] for line in lines]
+    words = [(w.left, w.right) for line in lines for w in chain(*line.phrases)]
+    return [_border(left, right, rows, words) for left, right in pairwise(spans)]
 
 
-def _border(left: Span, right: Span, rows: list[list[Span]]) -> float:
-    near = [[span for span in row if span[1] > left[0] and span[0] < right[1]] for row in rows]
-    inner = {x for row in near for span in row for x in span if left[1] < x < right[0]}
+def _is_across(phrases: list[Phrase], spans: list[Span]) -> bool:
+    return sum(_overlap(_span_of(phrases), span) for span in spans) > 1
+
+
+def _overlap(a: Span, b: Span) -> bool:
+    return a[0] < b[1] and b[0] < a[1]
+
+
+def _border(left: Span, right: Span, rows: list[list[Span]], words: list[Span]) -> float:
+    near = [[span for span in row if _overlap(span, (left[0], right[1]))] for row in rows]
+    between = [span for span in chain(words, *near) if _overlap(span, (left[1], right[0]))]
+    inner = {x for span in between for x in span if left[1] < x < right[0]}
 
     def cost(gap: Span) -> tuple[int, float]:
         middle = sum(gap) / 2
-        cut = sum(start < middle < end for row in near for start, end in row)
+        cut = sum(start < middle < end for start, end in between)
         unparted = sum(len(row) > 1 and not row[0][1] < middle < row[-1][0] for row in near)
         return cut + unparted, gap[0] - gap[1]
 

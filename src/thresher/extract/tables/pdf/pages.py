@@ -13,7 +13,7 @@ _WORD_GAP = 0.15  # of the font's size
 _PHRASE_GAP = 1.15  # of a character's width, so that one space never parts phrases
 _SAME_LINE = 2.0  # points, as are all lengths here
 _THIN = 3.0
-_SCAN_AREA = 0.25  # of a page
+_SCAN_AREA, _STRIP_AREA = 0.25, 0.03  # of a page: with text beside it, and with hardly any
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 Font = tuple[str, int]  # its name and size
@@ -78,13 +78,14 @@ def _read_page(whole: Any, utils: Any) -> Page:
     across = [edge for edge in edges if edge["orientation"] == "h"]
     down = [edge for edge in edges if edge["orientation"] == "v"]
     pictures = sum(image["width"] * image["height"] for image in page.images)
+    least = _SCAN_AREA if len(lines) > 3 else _STRIP_AREA
     is_drawn_only = not lines and len(page.curves) > 100  # as when its letters are outlines
     return Page(
         page.page_number,
         lines,
         _grids(page, across, down) if across and len(down) > 1 else [],
         [edge["top"] for edge in across if edge["width"] > 20],
-        pictures > _SCAN_AREA * page.width * page.height or is_drawn_only,
+        pictures > least * page.width * page.height or is_drawn_only,
     )
 
 

@@ -1,6 +1,7 @@
 """Group the lines of an unruled table into rows, in which a cell may be wrapped."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -37,117 +38,149 @@ class SplitLine:
 
 
 Row = list[SplitLine]
+Starts = Callable[[Row, list[int]], list[int]]  # where rows start, given the main lines
 
 
 class RowFinder:
     """Finds the rows among the lines of one page.
 
-    Each row has one main line, which has its figures. Any other line belongs to the main line that
-    it is nearer to or, if the lines are evenly spaced, to the one whose text it could continue.
+    Rules and wider spacing part the lines into blocks. Each row has one main line, which has its
+    figures. Where a block has several, its other lines go with them as the cells are aligned: at
+    the top, the bottom or the middle, whichever makes the wrapped text read on best.
     """
 
     def __init__(self, lines: list[SplitLine], figures: frozenset[int], rules: list[float]) -> None:
-        self._lines, self._figures, self._rules = lines, figures, rules
+        self._lines, self._rules = lines, rules
+        wrapped = {at for line in lines for at in figures if line.texts[at].endswith("-")}
+        self._figures = figures - wrapped or figures
         self._widths: Counter[int] = Counter()
-        for line in lines:
-            self._measure(line)
+        self._measure(lines)
 
-    def find(self, line_before: SplitLine | None) -> tuple[list[Row], bool]:
+    def find(self, row_before: Row | None) -> tuple[list[Row], bool]:
         """Return the rows, and whether the first is the rest of the previous page's last row."""
-        blocks = self._blocks()
-        is_spaced = len(blocks) > 1 and self._has_a_block_for_each_row(blocks)
-        rows = blocks if is_spaced else [row for block in blocks for row in self._split(block)]
-        if not (rows and line_before):
+        rows = blocks = self._blocks()
+        if len(blocks) == 1 or not all(map(self._is_one_row, blocks)):
+            blocks = [part for block in blocks for part in self._without_loners(block)]
+            starts = (_at_top, _at_bottom, _in_middle)
+            least = 1 if len(blocks) == 1 else 2  # a block with one main line is a row
+            ways = [
+                [row for lines in blocks for row in self._split(lines, at, least)] for at in starts
+            ]
+            rows = min(ways, key=lambda rows: self._total_misfit(rows, row_before or []))
+        if not (rows and row_before) or (self._mains(rows[0]) and self._mains(row_before)):
             return rows, False
-        self._measure(line_before)
-        first = rows[0][0]
-        if self._is_main(first) or not (self._may_follow(line_before, first) or not first.cells[0]):
-            return rows, False
-        main = next((at for at, line in enumerate(rows[0]) if self._is_main(line)), None)
-        if main is None:
-            return rows, True
-        if sum(self._is_main(row[0]) for row in rows[1:] if row[1:]) > sum(
-            not self._is_main(row[0]) for row in rows[1:]
-        ):  # the other wrapped rows start with their main line
-            return [rows[0][:main], rows[0][main:], *rows[1:]], True
-        return rows, False
+        self._measure(row_before)
+        last, first = row_before[-1], rows[0][0]
+        stands_alone = (first if self._mains(row_before) else last).cells[0]
+        return rows, not stands_alone or self._may_follow(last, first)
 
-    def _measure(self, line: SplitLine) -> None:
-        for at in line.filled:
-            self._widths[at] = max(self._widths[at], _width(line.cells[at]))
+    def _measure(self, lines: list[SplitLine]) -> None:
+        for line in lines:
+            for at in line.filled:
+                self._widths[at] = max(self._widths[at], _width(line.cells[at]))
+
+    def _mains(self, lines: Row) -> list[int]:
+        return [at for at, line in enumerate(lines) if self._is_main(line)]
 
     def _is_main(self, line: SplitLine) -> bool:
         if self._figures:
             return any(is_figure(line.texts[at]) for at in self._figures) or all(line.cells)
+        if line.filled == {0}:  # as it is beside the two lines of a centred cell
+            others = (other for other in self._lines if not other.cells[0])
+            return any(_overlap(line, other) for other in others)
         return bool(line.cells[0]) and 2 * len(line.filled) > len(line.cells)
 
     def _blocks(self) -> list[Row]:
         """Part the lines at each rule, and wherever they are further apart than the closest."""
-        pairs = list(pairwise(line.line for line in self._lines))
-        steps = [below.bottom - above.bottom for above, below in pairs]
-        whole = (
-            step for step, pair in zip(steps, pairs, strict=True) if step > 0.9 * pair[1].font[1]
-        )
-        least = min(whole, default=0)
+        pairs = list(pairwise(self._lines))
+        columns = ([line for line in self._lines if line.cells[at]] for at in self._widths)
+        least = min((_step(*pair) for lines in columns for pair in pairwise(lines)), default=0)
         blocks = [self._lines[:1]] if self._lines else []
-        for line, step, (above, below) in zip(self._lines[1:], steps, pairs, strict=True):
-            middles = [(each.top + each.bottom) / 2 for each in (above, below)]
+        for above, below in pairs:
+            middles = [(each.line.top + each.line.bottom) / 2 for each in (above, below)]
             is_ruled = any(middles[0] < rule < middles[1] for rule in self._rules)
-            if is_ruled or not is_close(above, below) or step > least + _TOLERANCE > _TOLERANCE:
+            if is_ruled or _step(above, below) > least + _TOLERANCE:
                 blocks.append([])
-            blocks[-1].append(line)
+            blocks[-1].append(below)
         return blocks
 
-    def _has_a_block_for_each_row(self, blocks: list[Row]) -> bool:
-        """Return True if the blocks are rows, and not groups of them."""
-        if self._figures:
-            return not any(
-                sum(all(is_figure(line.texts[at]) for at in self._figures) for line in block) > 1
-                or sum(all(line.cells) for line in block) > 1
-                for block in blocks
-            )
-        return all(
-            line.filled and self._may_follow(above, line)
-            for block in blocks
-            for above, line in pairwise(block)
-            if self._is_main(line) and self._is_main(above)
-        ) and any(sum(map(self._is_main, block)) == 1 for block in blocks)
+    def _is_one_row(self, block: Row) -> bool:
+        """Return True if any further main lines of a block look like the wrapped rest of one."""
+        mains = list(filter(self._is_main, block))
+        if not all(is_close(above.line, below.line) for above, below in pairwise(mains)):
+            return False
+        if not self._figures:
+            return all(self._may_follow(above, below) for above, below in pairwise(mains))
+        counts = (sum(is_figure(line.texts[at]) for line in mains) for at in self._figures)
+        return max(counts) < 2 and not any(all(line.cells) for line in mains[1:])
 
-    def _split(self, block: Row) -> list[Row]:
-        mains = [at for at, line in enumerate(block) if self._is_main(line)]
-        if len(mains) < 2:
-            return [block]
-        runs = [(a, b, self._likely_starts(block, a, b)) for a, b in pairwise(mains)]
-        # Where it is clear, see whether wrapped cells hang from their main line or stand on it.
-        clear = [(starts[0] == b) - (starts[0] == a + 1) for a, b, starts in runs if not starts[1:]]
-        hangs = sum(clear) + (mains[-1] < len(block) - 1) - (mains[0] > 0) >= 0
-        cuts = {0, len(block)}
-        for _, _, starts in runs:
-            cuts.add(starts[-1] if hangs else starts[0])
-        # A line in the first column that continues nothing is a row, however empty.
-        for at, (above, line, below) in enumerate(
-            zip(block, block[1:], [*block[2:], None], strict=False), 1
-        ):
-            is_joined = self._may_follow(above, line) or (below and self._may_follow(line, below))
-            if line.cells[0] and at not in mains and not is_joined:
+    def _without_loners(self, block: Row) -> list[Row]:
+        """Set apart each line in the first column that continues nothing: it is a row itself."""
+        cuts, mains = {0, len(block)}, self._mains(block)
+        for at, line in enumerate(block if mains[1:] else ()):
+            pairs = pairwise(block[max(at - 1, 0) : at + 2])
+            is_joined = any(self._may_follow(*pair) or _overlap(*pair) for pair in pairs)
+            if line.cells[0] and not (at in mains or is_joined):
                 cuts |= {at, at + 1}
-        return [block[start:end] for start, end in pairwise(sorted(cuts))]
+        return _cut(block, cuts)
 
-    def _likely_starts(self, block: Row, main: int, next_main: int) -> list[int]:
-        """Return the lines between two main ones at which the second row may start."""
-        starts = list(range(main + 1, next_main + 1))
-        steps = {at: block[at].line.bottom - block[at - 1].line.bottom for at in starts}
-        starts = [at for at in starts if steps[at] > max(steps.values()) - _TOLERANCE]
-        return [at for at in starts if not self._may_follow(block[at - 1], block[at])] or starts
+    def _split(self, block: Row, starts: Starts, least: int) -> list[Row]:
+        mains = self._mains(block)
+        return _cut(block, {0, len(block), *(starts(block, mains) if len(mains) >= least else ())})
+
+    def _total_misfit(self, rows: list[Row], row_before: Row) -> float:
+        if row_before and not self._mains(rows[0]):
+            return sum(map(self._misfit, [row_before + rows[0], *rows[1:]]))
+        return sum(map(self._misfit, [row_before, *rows]))
+
+    def _misfit(self, row: Row) -> float:
+        """Count the signs that these lines are not one row."""
+        count = 0.0 if self._mains(row) else 0.5
+        for column in self._widths:
+            cell = [line for line in row if line.cells[column]]
+            count += sum(not self._overflows(*pair, column) for pair in pairwise(cell))
+            count += 0.2 * any(line.cells[column][0].text[0].islower() for line in cell[:1])
+        return count
 
     def _may_follow(self, above: SplitLine, below: SplitLine) -> bool:
-        """Return True if the lower line's first words would not have fitted in the upper."""
-        space = _SPACE * above.line.font[1]
         shared = (above.filled & below.filled) - self._figures
-        return bool(shared) and all(
-            _width(above.cells[at]) + space + _width(below.cells[at][:1]) > self._widths[at]
-            for at in shared
-        )
+        return bool(shared) and all(self._overflows(above, below, column) for column in shared)
+
+    def _overflows(self, above: SplitLine, below: SplitLine, column: int) -> bool:
+        """Return True if the lower line's first word would not have fitted in the upper."""
+        needed = _width(above.cells[column]) + _width(below.cells[column][:1])
+        return needed + _SPACE * above.line.font[1] > self._widths[column]
+
+
+def _at_top(block: Row, mains: list[int]) -> list[int]:
+    return mains
+
+
+def _at_bottom(block: Row, mains: list[int]) -> list[int]:
+    return [main + 1 for main in mains]
+
+
+def _in_middle(block: Row, mains: list[int]) -> list[int]:
+    """Return where rows start if each main line has as much below it as above it."""
+    starts = [0]
+    for main, next_main in pairwise(mains):
+        reach = _step(block[starts[-1]], block[main]) + block[main].line.font[1] / 2
+        rest = block[main + 1 : next_main]
+        starts.append(main + 1 + sum(_step(block[main], line) < reach for line in rest))
+    return starts
+
+
+def _step(above: SplitLine, below: SplitLine) -> float:
+    return below.line.bottom - above.line.bottom
+
+
+def _overlap(one: SplitLine, other: SplitLine) -> bool:
+    """Return True if two lines are half a line apart, as the lines of centred cells may be."""
+    return not one.filled & other.filled and abs(_step(one, other)) < 1.05 * one.line.font[1]
+
+
+def _cut(lines: Row, cuts: set[int]) -> list[Row]:
+    return [lines[start:end] for start, end in pairwise(sorted(cuts))]
 
 
 def _width(words: Phrase) -> int:

@@ -11,8 +11,8 @@ from thresher.extract.tables.grid import Cell, Line
 from thresher.extract.tables.pdf import headers
 from thresher.extract.tables.pdf.headers import Span
 from thresher.extract.tables.pdf.pages import Font, Page, TextLine
-from thresher.extract.tables.pdf.parts import Part, Score, figure_columns, to_cell
-from thresher.extract.tables.pdf.rows import RowFinder, SplitLine
+from thresher.extract.tables.pdf.parts import Part, Score, figure_columns, is_figure, to_cell
+from thresher.extract.tables.pdf.rows import Row, RowFinder, SplitLine
 from thresher.model.errors import Unreadable
 
 _PAGE_NUMBER = re.compile(
@@ -29,7 +29,7 @@ class _Layout(NamedTuple):
     header_font: Font
     font: Font | None = None  # of its rows
     figures: frozenset[int] = frozenset()
-    last_line: SplitLine | None = None
+    last_row: Row | None = None
     has_ended: bool = False
 
 
@@ -41,7 +41,9 @@ def read_parts(page: Page, score: Score, previous: Part | None) -> list[Part]:
     parts = []
     if previous and before and not before.has_ended:
         part = _read(previous.head, page.lines[: starts[0]], before, page, has_header=False)
-        parts += [part] if part.body or not found else []
+        # Above a repeated header, whatever does not fill most of a row is the page's title.
+        has_rows = any(2 * len(row.filled) > len(row.cells) for row in part.body)
+        parts += [part] if has_rows or not found else []
     for header, end in zip(found, starts[1:], strict=True):
         layout = _Layout(header.spans, page.lines[header.start].font)
         if before and not parts and len(before.spans) == len(header.spans):
@@ -54,7 +56,7 @@ def read_parts(page: Page, score: Score, previous: Part | None) -> list[Part]:
 def _read(
     head: list[Line], lines: list[TextLine], layout: _Layout, page: Page, *, has_header: bool
 ) -> Part:
-    edges = {*page.lines[:2], *page.lines[-2:]}
+    edges = _outer_lines(page.lines)
     lines = [line for line in lines if not (line in edges and _has_page_number(line, layout))]
     fonts = Counter(line.font for line in lines[:12] if line.phrases[1:]).most_common(1)
     font = layout.font or (fonts[0][0] if fonts else None)
@@ -66,9 +68,16 @@ def _read(
     kept = _without_margins(split[:end], layout, has_header)
     split = _split([line.line for line in kept], layout, has_header)
     split = [line for line in split if not _is_remark(line, layout)]
-    rows, continues_row = RowFinder(split, layout.figures, page.rules).find(layout.last_line)
-    layout = layout._replace(last_line=split[-1] if split else None, has_ended=end is not None)
+    rows, continues_row = RowFinder(split, layout.figures, page.rules).find(layout.last_row)
+    layout = layout._replace(last_row=rows[-1] if rows else None, has_ended=end is not None)
     return Part(head, list(map(_to_row, rows)), layout, continues_row)
+
+
+def _outer_lines(lines: list[TextLine]) -> set[TextLine]:
+    """Return the first and last lines of a page, but for a number that may be in a cell."""
+    joined = {line for pair in pairwise(lines) if headers.is_close(*pair) for line in pair}
+    outer = {*lines[:2], *lines[-2:]}
+    return {line for line in outer if line not in joined or not line.text.isdecimal()}
 
 
 def _has_page_number(line: TextLine, layout: _Layout) -> bool:
@@ -102,12 +111,22 @@ def _is_like_a_row(line: SplitLine, layout: _Layout) -> bool:
 def _starts_other_table(lines: list[SplitLine], at: int, layout: _Layout) -> bool:
     """Return True if a line looks like a header, and not like the heading of a group of rows."""
     line = lines[at].line
-    is_marked = line.font == layout.header_font != layout.font
-    if not (is_marked and line.phrases[1:]) or re.search(r"\d", line.text):
+    if not line.phrases[1:] or re.search(r"\d", line.text):
         return False
+    if not line.font == layout.header_font != layout.font:
+        # With no font to go by, it must stand apart, and no later line may have a row's figures.
+        is_apart = not at or not lines[at - 1].is_wide or _is_far(lines[at - 1].line, line)
+        figures = ([later.texts[column] for column in layout.figures] for later in lines[at:])
+        misfits = [any(text and not is_figure(text) for text in texts) for texts in figures]
+        wide = [misfit for misfit, later in zip(misfits, lines[at:], strict=True) if later.is_wide]
+        return is_apart and len(layout.figures) > 1 and len(wide) > 1 and all(wide)
     below = lines[at + 1 : at + 3]
     has_rows = any(_is_like_a_row(row, layout) and all(row.texts) for row in below)
     return len(line.phrases) >= len(layout.spans) or not has_rows
+
+
+def _is_far(above: TextLine, below: TextLine) -> bool:
+    return below.bottom - above.bottom > 3 * below.font[1]
 
 
 def _without_margins(lines: list[SplitLine], layout: _Layout, has_header: bool) -> list[SplitLine]:
@@ -119,7 +138,8 @@ def _without_margins(lines: list[SplitLine], layout: _Layout, has_header: bool) 
         if _is_like_a_row(line, layout) and (line.line.font[1] == size or all(line.texts[1:]))
     ]
     if not rows:
-        return lines if len(lines) <= 3 or has_header else []
+        own = [line for line in lines if line.line.font[1] == size]
+        return own if len(own) <= 3 or has_header else []
     steps = [lines[b].line.bottom - lines[a].line.bottom for a, b in pairwise(rows) if b == a + 1]
     pitch = median(steps) if steps else 2 * size
 
@@ -140,8 +160,8 @@ def _is_remark(line: SplitLine, layout: _Layout) -> bool:
     """Return True for a heading or a sentence: one phrase, in another font or across columns."""
     if line.is_wide or _is_like_a_row(line, layout):
         return False
-    is_across = len(line.filled) > 1 or bool(line.overrun)
-    is_for_figures = line.filled <= layout.figures and not re.search(r"\d", line.line.text)
+    is_across = len(line.filled) > 1 and (0 in line.filled or line.line.font != layout.font)
+    is_for_figures = line.filled <= layout.figures and not re.search(r"\d|-$", line.line.text)
     is_heading = line.filled == {0} and (line.line.font != layout.font or is_for_figures)
     return is_across or is_heading
 
