@@ -146,7 +146,8 @@ def _standalone_context(source: Source, kind: str, context: Context) -> Context:
     rules = source.spec.pages.get(kind)
     if rules is None or is_standalone(rules) or not rules.fields:
         return context
-    return Context(context.variables, join=HalfRow(kind, tuple(rules.fields), {}, required=True))
+    half = HalfRow(kind, tuple(rules.fields), {}, required=True, record=None)
+    return Context(context.variables, join=half)
 
 
 def kind_of(source: Source, url: str, page: str | None) -> str:

@@ -106,7 +106,8 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.skipped:
         yield "Not followed", _parts(summary.skipped)
     if summary.status != "aborted":
-        records = _parts(asdict(summary.records) | {"kept from before": summary.kept})
+        others = {"dropped": summary.dropped, "kept from before": summary.kept}
+        records = _parts(asdict(summary.records) | others)
         yield "Records", records + ", if it is published" * summary.held
     if summary.credits:
         yield "Credits", f"{summary.credits:,}"

@@ -42,19 +42,12 @@ class Converter:
         self._read: Callable[[Any, Document], Any] = readers.get(field.type, self._text)
         self._min, self._max = self._bound(field.min), self._bound(field.max)
         self._pattern = regex.compile(field.pattern) if field.pattern else None
-        self._has_regex = bool(field.regex)
+        self._has_regex = bool(field.regex or field.replace)
         self._allowed = {self._comparable(text) for text in field.one_of or ()}
 
     def __call__(self, found: Any, document: Document) -> Any:
         """Return the value in the field's type. Raise Unreadable if it is not valid."""
-        if isinstance(found, str):
-            if self._has_regex or "$" in found or not found.isascii():
-                self._check_intact(found, document)
-        elif isinstance(found, float):
-            found = Decimal(repr(found).removesuffix(".0"))
-        elif isinstance(found, dict | list):
-            self._check_intact(as_text(found), document)
-        value = self._read(found, document)
+        value = self.unchecked(found, document)
         if self._min is not None or self._max is not None:
             self._check_bounds(value)
         pattern = self._pattern
@@ -63,6 +56,17 @@ class Converter:
         if self._allowed and not self._allowed & {value, as_text(value)}:
             raise Unreadable("is not in its `one_of` list")
         return value
+
+    def unchecked(self, found: Any, document: Document) -> Any:
+        """Return the value in the field's type, whatever its rules say. Raises Unreadable."""
+        if isinstance(found, str):
+            if self._has_regex or "$" in found or not found.isascii():
+                self._check_intact(found, document)
+        elif isinstance(found, float):
+            found = Decimal(repr(found).removesuffix(".0"))
+        elif isinstance(found, dict | list):
+            self._check_intact(as_text(found), document)
+        return self._read(found, document)
 
     def _check_intact(self, text: str, document: Document) -> None:
         """Raise Unreadable if the text was decoded wrongly, or has a masked secret in it."""

@@ -9,15 +9,17 @@ import msgspec
 
 from thresher.extract import json_replies, truncation
 from thresher.extract.document import BadPage, Document
-from thresher.extract.fields import FieldsReader, excerpt
+from thresher.extract.fields import excerpt
 from thresher.extract.files import read_file
 from thresher.extract.finders import SearchScope
 from thresher.extract.fingerprint import Fingerprinter
 from thresher.extract.follow import FollowReader
 from thresher.extract.indexes.entries import read_index
+from thresher.extract.joined_pages import JoinReader
 from thresher.extract.links import LinkExtractor, refresh_target
+from thresher.extract.page_output import PageOutput
 from thresher.extract.pagination import PagingReader
-from thresher.extract.records import PageOutput, RecordReader
+from thresher.extract.records import RecordReader
 from thresher.extract.user_parsers import Parser
 from thresher.extract.verdicts.classifier import PageClassifier, site_failure
 from thresher.model import limits
@@ -83,7 +85,7 @@ class Extractor:
         if not is_gone and (why := document.response.header(UNFINISHED.lower())):
             extraction = _mark_unfinished(extraction, why)
         if join and extraction.verdict in ("gone", "empty"):
-            return self._kinds[kind].join_without_page(join, extraction.verdict)
+            return self._kinds[kind].join_without_page(document, join, extraction.verdict)
         return extraction
 
 
@@ -104,7 +106,7 @@ class _PageKindReader:
         kind = source.spec.pages[name]
         self._classifier = PageClassifier(kind)
         self._records = [RecordReader(record, source) for record in kind.record]
-        self._fields = FieldsReader(kind.fields, source)
+        self._joins = JoinReader(name, source)
         self._paginate = kind.paginate
         self._paging_reader = kind.paginate and PagingReader(kind.paginate, source)
         self._links = LinkExtractor(source, name)
@@ -136,23 +138,20 @@ class _PageKindReader:
             raise BadPage("the page is empty")
         return self._complete_join(document, join) if join else self._read_page(document)
 
-    def join_without_page(self, join: HalfRow, verdict: str) -> Extraction:
+    def join_without_page(self, document: Document, join: HalfRow, verdict: str) -> Extraction:
         """Finish a joined row whose page is gone or empty: with blanks, or as a dead letter."""
         if join.required:
             reason = f"the joined page is {verdict}. If that is fine, set `required: false`"
             return Extraction("unreadable", dead=(DeadLetter("fetch", reason, row=join.row),))
-        output = PageOutput()
-        output.add_row(join.table, join.key, join.row | self._fields.blank_row(), [], 1)
-        return Extraction(parts=tuple(output.parts), dead=tuple(output.dead))
+        output = self._joins.without_page(join, document)
+        return Extraction("ok", tuple(output.parts), tuple(output.links), tuple(output.dead))
 
     def _complete_join(self, document: Document, join: HalfRow) -> Extraction:
         """Add this page's `fields` to the half row that linked to it."""
-        output = PageOutput()
-        row, errors = self._fields.read(SearchScope(document))
+        row, errors = self._joins.find(document)
         if redirect := _refresh_redirect(document, has_content=not errors):
             return redirect
-        output.add_downloads([] if errors else self._fields.file_urls(row), document)
-        output.add_row(join.table, join.key, join.row | row, errors, 1)
+        output = self._joins.complete(join, row, errors, document)
         return Extraction("ok", tuple(output.parts), tuple(output.links), tuple(output.dead))
 
     def _read_page(self, document: Document) -> Extraction:
@@ -161,7 +160,7 @@ class _PageKindReader:
         parser_rows, parser_links = self._parser(document) if self._parser else ([], [])
         for record in self._records:
             if record.has_each or not self._parser:
-                for number, scope in enumerate(record.row_scopes(document), 1):
+                for number, scope in enumerate(record.rows.on_page(document), 1):
                     record.read(scope, number, output)
         for number, row in enumerate(parser_rows, 1):
             self._record_for(row).read(SearchScope(document), number, output, row)
@@ -191,7 +190,7 @@ class _PageKindReader:
 
     def _check_no_rows(self, document: Document, *, has_links: bool) -> None:
         """Raise BadPage if a page that gave no rows is broken, and not merely an empty list."""
-        if self._records and (errors := self._fields.read(SearchScope(document))[1]):
+        if self._records and (errors := self._joins.find(document)[1]):
             raise BadPage(errors[0].reason, errors[0].value)  # it lacks what it gives to joins
         gave_nothing = self._records or (self._follows and not has_links)
         if gave_nothing and (said := site_failure(document)):

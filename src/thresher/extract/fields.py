@@ -1,9 +1,12 @@
 """Read a mapping of `fields` from a page or one of its rows, with defaults, nulls and errors."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thresher.extract import jsondata
 from thresher.extract.conversion import Converter
@@ -11,12 +14,17 @@ from thresher.extract.document import BadPage
 from thresher.extract.finders import SearchScope, ValueKind, as_list, compile_finder
 from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
 from thresher.extract.locales import number_style
+from thresher.model import jsontext, limits
 from thresher.model.errors import Unreadable
+from thresher.model.found_rows import Fault
 from thresher.model.jsontext import storable
 from thresher.model.sketch import sketch
-from thresher.model.table import SKETCH, Row
+from thresher.model.table import SKETCH, Row, Table
 from thresher.source.fields import Field
 from thresher.source.source import Source
+
+if TYPE_CHECKING:
+    from thresher.extract.formulas import Formula
 
 _VALUE_KINDS: dict[str, ValueKind] = {
     "url": "url",
@@ -27,6 +35,10 @@ _VALUE_KINDS: dict[str, ValueKind] = {
 }
 _VALUE_KINDS |= {"integer": "number", "decimal": "number", "boolean": "flag"}
 _EXCERPT_LENGTH = 1_000
+_IS_A_LIST = "is a list. Set `many: true`, or pick one item with [0]"
+
+# Values by name that take the place of finders: a parser's, a transform's or a formula's.
+_Given = Mapping[str, Any] | None
 
 
 class FieldError(Exception):
@@ -36,6 +48,20 @@ class FieldError(Exception):
         self.field = field
         self.reason = f"{field}: {reason}" if field else reason
         self.value = None if found is None else excerpt(found)
+        # Gives the value for a `transform` to mend. It reads the field again, so it is lazy.
+        self.as_found: Callable[[], Any] = lambda: None
+
+    def as_fault(self) -> Fault:
+        """Return the error in the form that a link carries."""
+        return Fault(self.field, self.reason, self.value, self.as_found())
+
+    @staticmethod
+    def of(fault: Fault, table: Table) -> "FieldError":
+        """Return the error that a link has carried, for a row of this table."""
+        error, name = FieldError(None, fault.reason, fault.value), fault.field or ""
+        error.field = fault.field
+        error.as_found = lambda: table.typed_row({name: fault.as_found}).get(name)
+        return error
 
 
 def excerpt(value: Any) -> str:
@@ -47,9 +73,12 @@ def excerpt(value: Any) -> str:
 
 
 class _FieldReader:
-    def __init__(self, name: str, field: Field, source: Source) -> None:
-        self.name, self._field = name, field
+    """Reads one field. With `is_given`, it looks for nothing in the page."""
+
+    def __init__(self, name: str, field: Field, source: Source, *, is_given: bool) -> None:
+        self.name, self._field, self._is_given = name, field, is_given
         want = "text" if field.format else _VALUE_KINDS.get(field.type, "text")
+        want = "node" if field.fields else want
         self._find = compile_finder(field, want, every_match=field.many, strict=True)
         self._before_regex = compile_finder(field.model_copy(update={"regex": None}), want)
         self._convert = Converter(field, source.spec.locale, source.spec.timezone)
@@ -61,10 +90,10 @@ class _FieldReader:
         self._reads_json = any(finder.json_ for finder in field.with_fallbacks())
         self._nulls = {"", *(text.casefold() for text in field.nulls)}
 
-    def read(self, scope: SearchScope, parser_row: Mapping[str, Any] | None) -> Any:
+    def read(self, scope: SearchScope, given: _Given) -> Any:
         field = self._field
         try:
-            values = self._convert_all(self._find_values(scope, parser_row), self._convert, scope)
+            values = self._convert_all(self._find_values(scope, given), self._convert, scope)
             if not values and field.default is not None:
                 default = jsondata.constant_items(field.default)
                 values = self._convert_all(default, self._convert_default, scope)
@@ -74,24 +103,57 @@ class _FieldReader:
             raise FieldError(self.name, str(error), error.found) from error
         return values if field.many else values[0] if values else None
 
-    def _find_values(
-        self, scope: SearchScope, parser_row: Mapping[str, Any] | None
-    ) -> Iterable[Any]:
+    def as_found(self, scope: SearchScope, given: _Given) -> Any:
+        """Return the value with no rule applied. What cannot be converted stays as it is."""
+        values = []
+        with suppress(Unreadable):  # the finder itself refuses it, so it has no one value
+            found = self._candidates(scope, given)
+            for item in found if self._field.many or isinstance(found, list) else islice(found, 1):
+                if not self._is_null(item):
+                    values.append(self._loosely(item, scope))
+        return values if self._field.many or values[1:] else values[0] if values else None
+
+    def _loosely(self, item: Any, scope: SearchScope) -> Any:
+        try:
+            if self._number_locale and type(item) is JsonText:
+                self._check_decimal_point(item, self._number_locale, scope.row)
+            return self._convert.unchecked(item, scope.document)
+        except (Unreadable, TypeError, UnicodeError):
+            return str(item) if isinstance(item, str) else item
+
+    def with_steps(self, value: Any, scope: SearchScope) -> Any:
+        """Return a formula's result after the field's `regex`, `replace` and `map`."""
+        if not (self._field.regex or self._field.replace or self._field.map):
+            return value
+        rows = [SearchScope(scope.document, item) for item in as_list(value) if item is not None]
+        return [found for row in rows for found in self._find(row._replace(parent=row))]
+
+    def _is_in(self, given: _Given) -> bool:
+        """Return True if the value is to come from `given`, and not from the page."""
+        return self._is_given or (given is not None and self._takes(given))
+
+    def _takes(self, given: Mapping[str, Any]) -> bool:
+        return self.name in given or not self._field.finds
+
+    def _candidates(self, scope: SearchScope, given: _Given) -> Iterable[Any]:
+        """Return all the values as a list, or else the matches of a selector one by one."""
         field = self._field
-        if parser_row is not None and (self.name in parser_row or not field.finds):
-            value = parser_row.get(self.name)
-            found = list(value) if isinstance(value, list | tuple) else [value]
-        elif (field.var or (field.json_ and not field.places)) and not field.regex:
-            found = list(self._find(scope))
-        else:
-            return self._find(scope)
+        if self._is_given or (given is not None and self._takes(given)):
+            value = (given or {}).get(self.name)
+            return list(value) if isinstance(value, list | tuple) else [value]
+        if (field.var or (field.json_ and not field.places)) and not field.regex:
+            return list(self._find(scope))
+        return iter(self._find(scope))
+
+    def _find_values(self, scope: SearchScope, given: _Given) -> Iterable[Any]:
+        field, found = self._field, self._candidates(scope, given)
+        if type(found) is not list:
+            return found
         # The first match of a selector is a convention. The first item of a list is a loss.
         if field.type == "json" and not field.many and len(found) > 1:
             return [found]
         if not field.many and any(item != found[0] for item in found[1:]):
-            raise FieldError(
-                self.name, "is a list. Set `many: true`, or pick one item with [0]", found
-            )
+            raise FieldError(self.name, _IS_A_LIST, found)
         return found
 
     def _convert_all(
@@ -131,6 +193,8 @@ class _FieldReader:
 
     def _missing_error(self, scope: SearchScope) -> FieldError:
         field = self._field
+        if field.formula:
+            return FieldError(self.name, "is required, but is computed as null")
         is_in_json = field.json_ or field.column or isinstance(scope.row, str)
         if field.css and scope.document.format == "json" and not is_in_json:
             return FieldError(
@@ -142,35 +206,194 @@ class _FieldReader:
         return FieldError(self.name, "is required, but is missing", text or None)
 
 
-class FieldsReader:
-    """Reads all the fields of a record, or those that a joined page adds."""
+class _ObjectReader(_FieldReader):
+    """Reads a field that has `fields` of its own, in each thing that its finder finds."""
 
-    def __init__(self, fields: Mapping[str, Field], source: Source) -> None:
-        self._fields = fields
-        self._readers = [_FieldReader(name, field, source) for name, field in fields.items()]
+    def __init__(self, name: str, field: Field, source: Source, *, is_given: bool) -> None:
+        subfields = field.fields
+        # With no finder, it groups values of the row itself, unless none of those has one either.
+        self._is_a_group = not field.finds
+        self._has_finders = any(inner.finds for inner in field.with_subfields())
+        super().__init__(name, field, source, is_given=is_given and not self._has_finders)
+        self._in_markup = FieldsReader(subfields, source)
+        by_name = {key: _by_name(key, subfield) for key, subfield in subfields.items()}
+        self._in_json = FieldsReader(by_name, source)
+        in_data = (by_name if field.json_ else subfields).values()
+        self._needs_an_object = any(inner.json_ and not inner.places for inner in in_data)
+
+    def read(self, scope: SearchScope, given: _Given) -> Any:
+        field = self._field
+        try:
+            objects = self._objects(scope, given)
+        except Unreadable as error:
+            raise FieldError(self.name, str(error), error.found) from error
+        if not objects and field.default is not None:
+            objects = self._objects(scope, {self.name: field.default})
+        elif not objects and field.required:
+            raise FieldError(self.name, "is required, but is missing")
+        if first := next((error for _, errors in objects for error in errors), None):
+            outer = FieldError(None, f"{self.name}.{first.reason}", first.value)
+            outer.field = self.name
+            raise outer
+        rows = [row for row, _ in objects]
+        return rows if field.many else rows[0] if rows else None
+
+    def as_found(self, scope: SearchScope, given: _Given) -> Any:
+        rows = []
+        with suppress(Unreadable):
+            for row, errors in self._objects(scope, given):
+                rows.append(row | {error.field or "": error.as_found() for error in errors})
+        return rows if self._field.many else rows[0] if rows else None
+
+    def _takes(self, given: Mapping[str, Any]) -> bool:
+        return self.name in given or not self._has_finders
+
+    def _objects(self, scope: SearchScope, given: _Given) -> list[tuple[Row, list[FieldError]]]:
+        is_given = self._is_in(given)
+        found = [scope] if self._is_a_group and not is_given else self._candidates(scope, given)
+        if not self._field.many and type(found) is list and any(i != found[0] for i in found):
+            raise Unreadable(_IS_A_LIST, found=found)
+        filled = (item for item in found if item != {} and not self._is_null(item))
+        items = islice(filled, None if self._field.many else 1)
+        return [
+            self._object(item, scope, number, is_given=is_given)
+            for number, item in enumerate(take_at_most(limits.ROWS_PER_PAGE, "rows", items), 1)
+        ]
+
+    def _object(
+        self, item: Any, outer: SearchScope, number: int, *, is_given: bool
+    ) -> tuple[Row, list[FieldError]]:
+        is_plain = isinstance(item, str | int | Decimal | list)
+        if (is_given and not isinstance(item, Mapping)) or (is_plain and self._needs_an_object):
+            raise Unreadable("is not an object", found=item)
+        if is_given:
+            return self._in_markup.read(outer, dict.fromkeys(self._in_markup.found) | item, number)
+        scope = outer if item is outer else outer.of_row(item, outer)
+        is_json = scope.document.holds_json if scope.row is None else isinstance(scope.row, dict)
+        return (self._in_json if is_json else self._in_markup).read(scope, None, number)
+
+    def _is_null(self, found: Any) -> bool:
+        return found is None or (isinstance(found, str) and super()._is_null(found))
+
+
+def _by_name(name: str, field: Field) -> Field:
+    """Let a field of a JSON object that has no finder read the key of its own name."""
+    is_bare = not (field.finds or field.is_derived)
+    return field.model_copy(update={"json_": jsontext.dumps(name)}) if is_bare else field
+
+
+class FieldsReader:
+    """Reads all the fields of a record or an object, or those that a joined page adds."""
+
+    def __init__(
+        self, fields: Mapping[str, Field], source: Source, has_transform: bool = False
+    ) -> None:
+        """With `has_transform`, a field that has no finder is left for that to fill."""
+        self._fields, self.names = fields, fields.keys()
+        self._readers = {
+            name: (_ObjectReader if field.fields else _FieldReader)(
+                name, field, source, is_given=has_transform and _is_bare(field)
+            )
+            for name, field in fields.items()
+        }
+        self.computed = {name for name, field in fields.items() if field.formula}
+        self._formulas: list[Formula] = []
+        if self.computed:  # few sources have any, and the others need not load the evaluator
+            from thresher.extract.formulas import formulas_of
+
+            self._formulas = formulas_of(fields)
+        self.found = [name for name, field in fields.items() if not field.is_derived]
+        self._positions = [name for name, field in fields.items() if field.position]
+        self._compared = {n: f.near_duplicate_of for n, f in fields.items() if f.near_duplicate_of}
         self._files = [name for name, field in fields.items() if field.type == "file"]
+        self._is_out_of_order = has_transform or len(self.found) < len(fields)
 
     def read(
-        self, scope: SearchScope, parser_row: Mapping[str, Any] | None = None
+        self, scope: SearchScope, given: _Given = None, number: int = 1
     ) -> tuple[Row, list[FieldError]]:
-        """Return the values that could be read, and an error for each that could not.
+        """Return the values that could be read, and an error for each that could not."""
+        row, errors = self.find(scope, given, number)
+        self.compute(row, errors, scope, [])
+        return row if errors else self.completed(row), errors
 
-        Values in `parser_row`, which the user's parser gave, take the place of their finders.
+    def find(
+        self, scope: SearchScope, given: _Given = None, number: int = 1
+    ) -> tuple[Row, list[FieldError]]:
+        """Like `read`, but leave out the computed fields. `number` is the row's position.
+
+        Values in `given`, which the user's parser gave, take the place of their finders.
         """
-        row, errors = {}, []
-        for reader in self._readers:
-            compared = self._fields[reader.name].near_duplicate_of
-            try:
-                row[reader.name] = None if compared else reader.read(scope, parser_row)
-            except FieldError as error:
-                errors.append(error)
-        for name, field in self._fields.items():
-            if field.near_duplicate_of and not errors:
-                row[SKETCH + name] = sketch(str(row[field.near_duplicate_of] or ""))
-        for name, value in (parser_row or {}).items():
-            if name not in self._fields and name != "_table":
-                errors.append(FieldError(excerpt(name), "is not in `fields`. Declare it", value))
+        if given is None:
+            row, errors = self._read(self.found, scope, None)
+        else:
+            names = [name for name in self.names if name in given or name in self.found]
+            row, errors = self._read(names, scope, given)
+            errors += self._undeclared(given)
+        for name in self._positions:
+            row.setdefault(name, number)
         return row, errors
+
+    def read_given(
+        self, scope: SearchScope, given: Mapping[str, Any], names: Collection[str]
+    ) -> tuple[Row, list[FieldError]]:
+        """Convert and check these of the values that a transform gave, and refuse unknown ones."""
+        values = {name: given.get(name) for name in self.names if name in names}
+        row, errors = self._read(values, scope, values)
+        return row, [*errors, *self._undeclared(given)]
+
+    def _read(
+        self, names: Iterable[str], scope: SearchScope, given: _Given
+    ) -> tuple[Row, list[FieldError]]:
+        row, errors = {}, []
+        for name in names:
+            reader = self._readers[name]
+            try:
+                row[name] = None if name in self._compared else reader.read(scope, given)
+            except FieldError as error:
+                error.as_found = partial(reader.as_found, scope, given)
+                errors.append(error)
+        return row, errors
+
+    def _undeclared(self, given: Mapping[str, Any]) -> list[FieldError]:
+        return [
+            FieldError(excerpt(name), "is not in `fields`. Declare it", value)
+            for name, value in given.items()
+            if name not in self._fields and name != "_table"
+        ]
+
+    def compute(
+        self, row: Row, errors: list[FieldError], scope: SearchScope, above: list[Row]
+    ) -> None:
+        """Fill the computed fields that the row lacks. `above` are its parent's values, and so on.
+
+        One that needs a value which has failed, or is still to come, is left out.
+        """
+        for formula in self._formulas:
+            name = formula.name
+            if name in row or any(error.field == name for error in errors):
+                continue
+            if (names := formula.names_in([row, *above])) is None:
+                continue
+            try:
+                value = self._readers[name].with_steps(formula.evaluate(names), scope)
+            except Unreadable as error:
+                errors.append(FieldError(name, str(error), error.found))
+                continue
+            values, faults = self._read([name], scope, {name: value})
+            row |= values
+            errors += faults
+
+    def completed(self, row: Row) -> Row:
+        """Return a valid row in the order of its fields, and with its sketches."""
+        if self._is_out_of_order:
+            row = {name: row[name] for name in self.names if name in row}
+        self.add_sketches(row)
+        return row
+
+    def add_sketches(self, row: Row) -> None:
+        """Add to a row what its `near_duplicate_of` fields are filled from when it is published."""
+        for name, compared in self._compared.items():
+            row[SKETCH + name] = sketch(str(row.get(compared) or ""))
 
     def file_urls(self, row: Row) -> list[str]:
         """Return the URLs in the row's `file` fields, which are to be downloaded."""
@@ -179,6 +402,10 @@ class FieldsReader:
     def blank_row(self) -> Row:
         """Return a row in which every field is empty."""
         return {name: [] if field.many else None for name, field in self._fields.items()}
+
+
+def _is_bare(field: Field) -> bool:
+    return not (field.finds or field.replace or field.map)
 
 
 def take_at_most(limit: int, what: str, found: Iterable[Any]) -> list[Any]:

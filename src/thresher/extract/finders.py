@@ -71,7 +71,9 @@ def compile_finder(
     path = finder.jsonld or finder.microdata
     if finder.regex and want in ("node", "date", "number", "text"):
         want = "searched number" if is_number and not every_match else "searched"
-    finds_rows = isinstance(finder, Each)
+    elif finder.replace and want == "node":
+        want = "text"
+    finds_rows = isinstance(finder, Each) or bool(getattr(finder, "fields", None))
     find = locate = _compile_location(finder, want, every_match, strict)
     if finder.json_:
         step = JsonStep(finder.json_, every=every_match, finds_rows=finds_rows)

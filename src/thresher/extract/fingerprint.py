@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from thresher.extract.document import Document
 from thresher.extract.markup import collapse
+from thresher.model import jsontext
 from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.extraction import RULES_BYTES, Extraction
 from thresher.model.ids import digest, key_of
@@ -58,12 +59,13 @@ class Fingerprinter:
             yield from (str(part.row.get("sha256")) for part in extraction.parts if part.row)
         elif extraction.parts or extraction.joins:
             given = document.context.join.row if document.context.join else {}
-            for part in extraction.parts:
+            for part in extraction.parts[: 1 if given else None]:  # its children are the listing's
                 own = {k: v for k, v in (part.row or {}).items() if k not in given}
                 yield self._tracked_values(part.table, own) if part.row else str(part.key)
             for link in extraction.links if extraction.joins else ():
                 if half := Context.decode(link.context).join:
                     yield self._tracked_values(half.table, half.row)
+                    yield from map(jsontext.dumps, half.children)
         elif kind in INDEXES or (self._tracked and extraction.links):
             for link in extraction.links:
                 yield link.identity + (link.lastmod or "")

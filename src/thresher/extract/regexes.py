@@ -67,10 +67,7 @@ class Regex:
         text = as_text(found)
         if type(found) is ShownText and self._checks_bars and _PARTED_DIGITS.search(text):
             raise Unreadable(_SPLIT_NUMBER, found=text)
-        # Digits cut from a JSON string such as "1.299 €" are still written by the locale.
-        is_json = isinstance(found, JsonText) or not isinstance(found, str)
-        is_exact = is_json and read_json_number(text) is not None
-        kind = (JsonText if type(found) is JsonText else ExactText) if is_exact else str
+        kind = _kind_of_parts(found, text)
         for match in self._pattern.finditer(text, timeout=limits.REGEX_SECONDS):
             start, end = _kept_span(match)
             if start == end:
@@ -87,12 +84,25 @@ class Replacements:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._steps = [(regex.compile(pattern), text) for pattern, text in texts.items()]
 
-    def apply(self, found: Any) -> str:
-        """Return the value's text with each pattern's matches replaced, in order."""
-        text = as_text(found)
+    def apply(self, found: Any) -> Any:
+        """Return the value's text with each pattern's matches replaced, in order, and trimmed."""
+        text = before = as_text(found)
         for pattern, replacement in self._steps:
             text = pattern.sub(replacement, text, timeout=limits.REGEX_SECONDS)
-        return text
+            if len(text) > len(before) + limits.EXPRESSION_TEXT:
+                reason = f"its `replace` adds over {limits.EXPRESSION_TEXT:,} characters"
+                raise Unreadable(reason, found=before)
+        return found if text == before else _kind_of_parts(found, before)(text.strip())
+
+
+def _kind_of_parts(found: Any, text: str) -> type[str]:
+    """Return the type for text that is made from a value, which says how to read its point.
+
+    Digits cut from a JSON string such as "1.299 €" are still written by the locale.
+    """
+    is_json = isinstance(found, JsonText) or not isinstance(found, str)
+    is_exact = is_json and read_json_number(text) is not None
+    return (JsonText if type(found) is JsonText else ExactText) if is_exact else str
 
 
 def _kept_span(match: regex.Match[str]) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from thresher.model import jsontext
+from thresher.model.found_rows import ChildRows, Fault
 from thresher.model.table import Row
 
 # Kinds of page that thresher reads by itself.
@@ -19,13 +20,16 @@ INDEXES = (SITEMAP, FEED, ROBOTS)
 Variables = dict[str, Any]
 
 
-class HalfRow(msgspec.Struct, frozen=True):
+class HalfRow(msgspec.Struct, frozen=True, omit_defaults=True):
     """A row that waits for the fields of the page it joins."""
 
     table: str
     key: tuple[str, ...]
     row: Row
     required: bool
+    record: int | None = 0  # which of those that fill its table from this kind. None for `parse`
+    faults: tuple[Fault, ...] = ()  # which its record's `transform` may yet mend
+    children: tuple[ChildRows, ...] = ()
 
 
 class FileLink(msgspec.Struct, frozen=True):

@@ -22,6 +22,7 @@ class Cause(StrEnum):
     CUT = "cut"
     ERRORS = "errors"
     STILL_SHOWN = "still_shown"
+    UNLISTED = "unlisted"
     SCRIPT_LINK = "script_link"
     NO_CURSOR = "no_cursor"
     UNLINKED = "unlinked"
@@ -125,6 +126,12 @@ _RULES = {
         "the page still shows records that it no longer yields",
         "Mend `each` or `follow`",
         "if dismissed",
+    ),
+    Cause.UNLISTED: CauseRule(
+        "page",
+        "a row's JSON lacks the list of its children",
+        "Mend their `each`. If a row with none leaves the key out, write it as KEY || `[]`",
+        "in time",
     ),
     Cause.SCRIPT_LINK: CauseRule(
         "page",
@@ -251,6 +258,7 @@ class RemovalEvidence(WordedEnum):
     CONFIRMED = "confirmed", "its page was in doubt, and read the same for `checks.confirm_after`"
     DISMISSED = "dismissed", "its page was in doubt, and the dead letter was dismissed"
     EDITED = "edited", "the source was edited, and no longer yields it"
+    DROPPED = "dropped", "its page has it, and a `transform` drops it"
     OUT_OF_REACH = "out_of_reach", "no page that the source reaches has it"
     ROLLBACK = "rollback", "the run that created it was rolled back"
 

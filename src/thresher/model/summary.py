@@ -175,6 +175,8 @@ class Summary(_ByName):
     """Records that two rows disagree on."""
     kept: int = 0
     """Published records that this run did not see, and had no grounds to remove."""
+    dropped: int = 0
+    """Rows that a `transform` dropped, with their children."""
     pages_without_rows: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     """Distinct links that were not followed, by reason."""

@@ -124,6 +124,9 @@ class Merger:
             if column.type not in ("url", "file", "html", "json", "boolean")
             and not _PLACEMENT_FIELD.search(column.name.lower())
         }
+        # A key that leaves out the parent makes one record of the same line in two orders.
+        fields = source.fields_in(table.name).items()
+        self._identifying |= {name for name, rule in fields if rule.reads_parent}
         self._key_size = len(table.key)
         self.counts: Counter[str] = Counter()
         self.stats = TableStats([column.name for column in table.columns])

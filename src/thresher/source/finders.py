@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import pydantic
 from pydantic import model_validator
 
+from thresher.source.replacements import Replacements
 from thresher.source.selectors import CssQuery, JsonQuery, Regex, XPathQuery, split_css
 from thresher.source.values import Section, Text, shorthand
 
@@ -77,7 +78,7 @@ class Finder(Section):
     """Fallbacks: the first that finds something wins."""
     regex: Regex | None = None
     """Keep the first group of this regular expression, or its whole match."""
-    replace: dict[Regex, Text] | None = None
+    replace: Replacements | None = None
     """Regular expressions, each with the text to put in place of its matches, in order."""
     map: dict[str, Any] | None = None
     """Replace these values. Others stay as they are."""

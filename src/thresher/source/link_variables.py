@@ -119,7 +119,7 @@ def _is_per_page(rule: LinkRule) -> bool:
 def _vars_errors(at: Location, rule: LinkRule) -> Iterator[Message]:
     for name, field in rule.vars.items():
         field_at = (*at, "vars", name)
-        is_bare = not (field.places or field.json_ or field.regex)
+        is_bare = not (field.places or field.json_ or field.regex or field.formula or field.fields)
         if not re.fullmatch(r"\w[\w-]*", name):
             yield field_at, "a variable's name has only letters, digits, _ and -. Rename it."
         elif field.type == "file" or field.near_duplicate_of:

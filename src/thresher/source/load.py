@@ -18,7 +18,9 @@ from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
 from thresher.source import bases, error_messages, inputs, parser_code, tls, validation
 from thresher.source.environment import Environment, read_environment
+from thresher.source.implied_types import add_implied_types
 from thresher.source.merged_file import MergedFile
+from thresher.source.raw_records import code_references
 from thresher.source.source import Source
 from thresher.source.spec import Spec
 from thresher.source.values import NAME, as_text, nfc
@@ -186,7 +188,8 @@ def _load(
     variables = Variables(file, _environment(file, path))
     data, name = variables.data, _name(file.data, stem)
     secrets = Secrets(variables.secrets, variables.ordinary)
-    problems = [file.problem(*found) for found in validation.data_errors(data, name, secrets)]
+    errors = [*add_implied_types(data), *validation.data_errors(data, name, secrets)]
+    problems = [file.problem(*found) for found in errors]
     rows, input_files = _inputs(file, text, data, readers.table, problems)
     problems += error_messages.values_lost_to_comments(file, data)
     parsers = _parsers(file, data, readers.code, problems)
@@ -270,14 +273,15 @@ def _parsers(
     file: MergedFile, data: dict[str, Any], read: parser_code.ReadFile, problems: list[Problem]
 ) -> dict[str, dict[str, str]]:
     """Return the code of each kind. A base's references in `data` are given their folder."""
-    parsers = {}
+    parsers: dict[str, dict[str, str]] = {}
     kinds = data.get("pages")
     for name, kind in kinds.items() if isinstance(kinds, dict) else ():
-        if isinstance(kind, dict) and isinstance(kind.get("parser"), str):
-            folder = file.folder_of(("pages", name, "parser"))
-            kind["parser"] = parser_code.in_folder(kind["parser"], folder)
+        for at, section, key in code_references(kind, ("pages", name)):
+            section[key] = parser_code.in_folder(section[key], file.folder_of(at))
+            argument = "page" if key == "parser" else "row"
             try:
-                parsers[name] = parser_code.collect_files(kind["parser"], read)
+                files = parser_code.collect_files(section[key], read, argument)
+                parsers[name] = parsers.get(name, {}) | files
             except (ValueError, SourceError) as error:
-                problems.append(file.problem(("pages", name, "parser"), f"parser: {error}"))
+                problems.append(file.problem(at, f"{key}: {error}"))
     return parsers

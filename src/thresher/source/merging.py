@@ -9,7 +9,7 @@ from thresher.model.errors import Problem, SourceError
 from thresher.source.discovery import Index, Paginate
 from thresher.source.finders import Finder
 from thresher.source.login import Login
-from thresher.source.records import Record
+from thresher.source.records import Record, is_by_table
 from thresher.source.requests import Start
 from thresher.source.schedule import Schedule
 from thresher.source.shapes import Shape
@@ -32,7 +32,16 @@ _ALTERNATIVES: list[tuple[type[Section], set[str], set[str]]] = [
     (Paginate, {"json"}, {"header"}),
 ]
 # With a finder's `PLACES`, these say where a value is.
-_ALSO_PLACES = {"json", "column", "header", "text", "expr", "near_duplicate_of"}
+_ALSO_PLACES = {
+    "json",
+    "column",
+    "header",
+    "text",
+    "near_duplicate_of",
+    "expr",
+    "field",
+    "position",
+}
 _SELECTORS = {"css", "xpath"}
 _READS_FOR_ITSELF = re.compile(r"(::text|::attr\(.*\)|/@[\w:-]+|/text\(\))\s*$")
 
@@ -90,9 +99,9 @@ class Merger:
     def _merge(self, base: Written | None, own: Written, shape: Shape) -> Written:
         if not shape.is_list:
             return self._one(base, own, shape)
-        inherited = base.entries if base else []
         if shape.holds(Record):
-            return self._records(inherited, own, shape)
+            return self._records(_listed(base).entries if base else [], _listed(own), shape)
+        inherited = base.entries if base else []
         if isinstance(own.value, list) or own.at in _ADDED_TO or _is_inherited(own, shape):
             return self._list(base, own, shape)
         if len(inherited) == 1 and not shape.holds(Step):  # two steps are two actions
@@ -186,6 +195,18 @@ def _is_inherited(entry: Written, shape: Shape) -> bool:
     """Return True for `...`. Where it could be data, as in `nulls`, quotes make it so."""
     may_be_data = not (shape.section or len(entry.at) <= 2)
     return (entry.plain_text if may_be_data else entry.value) == INHERITED
+
+
+def _listed(records: Written) -> Written:
+    """Return `children` as a list, if it is a mapping by table. There, null removes a record."""
+    if "children" not in records.at[-1:] or not is_by_table(records.value):
+        return records
+    listed = []
+    for table, record in records.value.items():
+        keys = {"fields": record} if record.value is None else record.value
+        named = {"table": record._replace(value=table)}
+        listed.append(record._replace(value=named | keys) if isinstance(keys, dict) else record)
+    return records._replace(value=listed)
 
 
 def _removes(own: Written, key: str) -> bool:

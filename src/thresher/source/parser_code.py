@@ -67,7 +67,7 @@ def folder_reader(folder: Path) -> ReadFile:
     return read
 
 
-def collect_files(reference: str, read: ReadFile) -> dict[str, str]:
+def collect_files(reference: str, read: ReadFile, argument: str = "page") -> dict[str, str]:
     """Return a parser's code and imports by file name. A ValueError says what is wrong."""
     module, function = split_reference(reference)
     root = _root(reference)
@@ -77,7 +77,7 @@ def collect_files(reference: str, read: ReadFile) -> dict[str, str]:
         raise ValueError(f"there is no {files_of(module)[0]} beside the source. Create it.")
     names = sorted(set(_defined(tree)))
     if function not in names and "*" not in names:
-        hint = choices(function, names) if names else f"Add: def {function}(page): …"
+        hint = choices(function, names) if names else f"Add: def {function}({argument}): …"
         raise ValueError(f'{files_of(module)[0]} has no function "{function}". {hint}')
     return {root + name: code for name, code in files.items()}
 

@@ -1,6 +1,6 @@
 """A source that has passed its checks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
@@ -50,6 +50,14 @@ def page_parts(kind: PageKind) -> set[str]:
     """Return what a kind's fields ask of the page as a whole, such as its title or text."""
     return {
         finder.page for finder in kind.finders() if isinstance(finder, FieldFinder) and finder.page
+    }
+
+
+def _sharing_of(records: Sequence[Record]) -> dict[int, Any]:
+    """Name the `shared` of these records and their children, for pydantic to leave out."""
+    return {
+        number: {"shared": True, "children": _sharing_of(record.children)}
+        for number, record in enumerate(records)
     }
 
 
@@ -124,15 +132,21 @@ class Source:
     def _rules(self, name: str) -> Iterator[str]:
         kind = self.spec.pages[name]
         unread: dict[str, Any] = dict.fromkeys(("match", "priority", "every", "revisit"), True)
-        unread["record"] = {"__all__": {"shared"}}
+        unread["record"] = _sharing_of(kind.record)
         yield kind.model_dump_json(exclude=unread, exclude_defaults=True)
         for file in sorted(self.parsers.get(name, {}).items()):
             yield from file
-        for record in kind.record:
+        for record in filter(self.is_finished_by_join, self.joiners_of(name)):
+            yield record.model_dump_json(exclude=_sharing_of([record])[0], exclude_defaults=True)
+            for file in sorted(self.code_of(record).items()):
+                yield from file
+        for record in kind.all_records:
             if record.join:
                 joined = self.spec.pages[record.join.page]
                 shape = [(name, rule.many) for name, rule in joined.fields.items()]
                 yield repr((self.key_of(record), shape, is_standalone(joined)))
+                if self.is_finished_by_join(record):
+                    yield str(self.joiner_number(record))
 
     def selection(self, name: str) -> object:
         """Return all that decides which records and links a kind gives, whatever their values."""
@@ -144,12 +158,19 @@ class Source:
                 self.table_of(record),
                 record.each,
                 record.join,
-                [*map(self.fields_of(record).get, self.key_of(record))],
+                self._key_fields(record),
+                record.transform,
             )
-            for record in kind.record
+            for record in kind.all_records
         ]
         verdicts = (kind.empty_if, kind.gone_if)
         return rows, kind.follow, verdicts, self.parsers.get(name), self.spec.locale
+
+    def _key_fields(self, record: Record) -> list[Field]:
+        """Return the fields that decide a record's key. Any may, if a part of it is computed."""
+        fields = self.fields_of(record)
+        key = [fields[name] for name in self.key_of(record)]
+        return [*fields.values()] if any(field.formula for field in key) else key
 
     @cached_property
     def headers_digest(self) -> bytes:
@@ -285,7 +306,7 @@ class Source:
         return {
             name
             for name, kind in self.spec.pages.items()
-            if kind.follow or kind.parser or kind.paginate or any(r.join for r in kind.record)
+            if kind.follow or kind.parser or kind.paginate or any(r.join for r in kind.all_records)
         }
 
     @cached_property
@@ -317,7 +338,7 @@ class Source:
         for record in self.records:
             for name, rule in self.fields_of(record).items():
                 table = columns.setdefault(self.table_of(record), {})
-                table.setdefault(name, Column(name, rule.type, rule.many))
+                table.setdefault(name, rule.as_column(name))
         keys = {self.table_of(record): self.key_of(record) for record in self.records}
         return {name: Table(name, tuple(columns[name].values()), keys[name]) for name in columns}
 
@@ -331,8 +352,29 @@ class Source:
 
     @property
     def records(self) -> list[Record]:
-        """Every `record` of every kind of page."""
-        return [record for kind in self.spec.pages.values() for record in kind.record]
+        """Every `record` of every kind of page, with its children."""
+        return [record for kind in self.spec.pages.values() for record in kind.all_records]
+
+    def code_of(self, record: Record) -> Mapping[str, str]:
+        """Return the Python files of the kind of page that has this record."""
+        kinds = self.spec.pages.items()
+        own = (name for name, kind in kinds if any(r is record for r in kind.all_records))
+        return self.parsers.get(next(own), {})
+
+    def joiners_of(self, kind: str) -> list[Record]:
+        """Return the records that join a kind of page."""
+        return [record for record in self.records if record.join and record.join.page == kind]
+
+    def is_finished_by_join(self, record: Record) -> bool:
+        """Return True if the page that a record joins also computes, transforms or adds rows."""
+        has_formulas = any(field.formula for field in self.fields_of(record).values())
+        return bool(record.join and (record.children or record.transform or has_formulas))
+
+    def joiner_number(self, record: Record) -> int:
+        """Tell a record from others that join the same kind for its table, where that matters."""
+        joiners = self.joiners_of(record.join.page) if record.join else []
+        alike = [other for other in joiners if self.table_of(other) == self.table_of(record)]
+        return alike.index(record) if any(map(self.is_finished_by_join, alike)) else 0
 
     def table_of(self, record: Record) -> str:
         """Return the name of the table that a record fills."""

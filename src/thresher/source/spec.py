@@ -10,7 +10,7 @@ from thresher.model.limits import PAGES
 from thresher.source.checks import Checks
 from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
 from thresher.source.fetching import Fetch
-from thresher.source.fields import Field
+from thresher.source.fields import Field, Fields
 from thresher.source.finders import Each, Finder, Sign
 from thresher.source.levels import (
     Clicking,
@@ -18,7 +18,7 @@ from thresher.source.levels import (
 )
 from thresher.source.links import Follow, LinkRule
 from thresher.source.login import Login, OAuth2
-from thresher.source.records import Fields, Record
+from thresher.source.records import Record
 from thresher.source.requests import Start
 from thresher.source.schedule import Revisit, Scheduled
 from thresher.source.selectors import CssQuery, Regex
@@ -114,17 +114,23 @@ class PageKind(Section):
         return {name for step in self.steps for name in step.placeholders}
 
     @property
+    def all_records(self) -> list[Record]:
+        """Its records, each followed by its children."""
+        return [record for top in self.record for record in top.with_children()]
+
+    @property
     def field_groups(self) -> list[dict[str, Field]]:
-        """The kind's own `fields`, then those of each of its records."""
-        return [self.fields, *(record.fields for record in self.record)]
+        """The kind's own `fields`, then those of each of its records and their children."""
+        return [self.fields, *(record.fields for record in self.all_records)]
 
     def link_rules(self) -> Iterator[tuple[Location, LinkRule, Collection[str]]]:
         """Yield each `follow` and `join`, with its place and the fields of the row it is from."""
         for number, follow in enumerate(self.follow):
             yield ("follow", number), follow, ()
-        for number, record in enumerate(self.record):
-            if record.join:
-                yield ("record", number, "join"), record.join, record.fields
+        for number, top in enumerate(self.record):
+            for at, record in top.with_places(("record", number)):
+                if record.join:
+                    yield (*at, "join"), record.join, record.fields
 
     @property
     def has_table(self) -> bool:
@@ -133,8 +139,9 @@ class PageKind(Section):
 
     def finders(self) -> Iterator[Finder]:
         """Yield every finder of its fields, rows, joins, links and paging, with fallbacks."""
-        rules = [field for group in self.field_groups for field in group.values()]
-        rows = [record.each for record in self.record if record.each]
+        fields = (field for group in self.field_groups for field in group.values())
+        rules = [inner for field in fields for inner in field.with_subfields()]
+        rows = [record.each for record in self.all_records if record.each]
         links = [finder for _, rule, _ in self.link_rules() for finder in rule.finders()]
         paging = self.paginate.finders if self.paginate else ()
         for finder in (*rules, *rows, *links, *paging):

@@ -10,10 +10,12 @@ from typing import Any
 
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.source import link_variables, proxies
+from thresher.source.child_checks import child_errors
 from thresher.source.fetching import Fetch
 from thresher.source.finders import Each
 from thresher.source.inputs import TEMPLATE, resolve_reference
 from thresher.source.levels import BUILT_IN, FREE
+from thresher.source.raw_records import entries, mapping, records_of
 from thresher.source.records import Share
 from thresher.source.requests import Start
 from thresher.source.selectors import checked_regex
@@ -29,29 +31,30 @@ _MAX_FIELD_NAME = 63  # bytes: PostgreSQL cuts a longer column name short
 
 def data_errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Message]:
     """Yield the location and message of each error in a source's raw data."""
-    kinds = _mapping(data.get("pages"))
+    kinds = mapping(data.get("pages"))
     yield from _check_requests(data, kinds, secrets)
     tables: dict[str, list[dict[str, Any]]] = {}
     for kind_name, kind in kinds.items():
-        kind, kind_at = _mapping(kind), ("pages", kind_name)
+        kind, kind_at = mapping(kind), ("pages", kind_name)
         if kind_name.startswith("_"):
             yield kind_at, 'a kind of page cannot start with "_". Rename it.'
-        yield from _check_fields(kind_at, _mapping(kind.get("fields")), may_be_bare=False)
-        for at, follow in _entries(kind, kind_at, "follow"):
+        yield from _check_fields(kind_at, mapping(kind.get("fields")), may_be_bare=False)
+        for at, follow in entries(kind, kind_at, "follow"):
             yield from _check_known_kind((*at, "page"), _page_of(follow), kinds)
-        for at, record in _entries(kind, kind_at, "record"):
-            record = _mapping(record)
-            bare = "parser" in kind or "each" in record
-            yield from _check_fields(at, _mapping(record.get("fields")), may_be_bare=bare)
+        for raw in records_of(kind, kind_at):
+            at, record = raw.at, raw.written
+            bare = bool("parser" in kind or raw.parent or record.keys() & {"each", "transform"})
+            yield from child_errors(raw)
+            yield from _check_fields(at, mapping(record.get("fields")), may_be_bare=bare)
             yield from _check_join(at, record, kinds)
-            joined = _mapping(kinds.get(str(_page_of(record.get("join")))))
-            fields = _mapping(record.get("fields")) | _mapping(joined.get("fields"))
+            joined = mapping(kinds.get(str(_page_of(record.get("join")))))
+            fields = mapping(record.get("fields")) | mapping(joined.get("fields"))
             record = record | {"fields": fields}
             yield from _check_key(at, record)
-            others = tables.setdefault(str(record.get("table", name)), [])
+            others = tables.setdefault(str(raw.table or name), [])
             yield from _check_same_table(at, record, others)
             others.append(record)
-    proxy = _mapping(data.get("fetch")).get("proxy")
+    proxy = mapping(data.get("fetch")).get("proxy")
     yield from proxies.errors(proxy, secrets)
 
 
@@ -142,10 +145,11 @@ def _check_sharing(source: Source) -> Iterator[Message]:
     shares: dict[str, Share] = {}
     feeding: dict[str, str] = {}
     for kind_name, kind in source.spec.pages.items():
-        for record in kind.record:
+        tops = enumerate(kind.record)
+        for place, record in (pair for n, top in tops for pair in top.with_places(("record", n))):
             if (share := record.shared) is None:
                 continue
-            at, table = ("pages", kind_name, "record", "shared"), source.table_of(record)
+            at, table = ("pages", kind_name, *place, "shared"), source.table_of(record)
             if share.table == source.name or share.table.startswith("_"):
                 cause = 'a shared table cannot have the name of a source, or start with "_"'
                 yield at, f"{cause}. Rename it."
@@ -173,9 +177,9 @@ def _check_requests(
         yield ("oauth2",), "a source signs in one way. Keep `login` or `oauth2`."
     is_auto = False
     for key in ("sitemaps", "feeds", "login", "oauth2"):
-        for at, entry in _entries(data, (), key):
-            url = entry if isinstance(entry, str) else _mapping(entry).get("url")
-            yield from _check_known_kind((*at, "page"), _mapping(entry).get("page"), kinds)
+        for at, entry in entries(data, (), key):
+            url = entry if isinstance(entry, str) else mapping(entry).get("url")
+            yield from _check_known_kind((*at, "page"), mapping(entry).get("page"), kinds)
             is_auto |= (key, url) == ("sitemaps", "auto")
             try:
                 if isinstance(url, str) and (key, url) != ("sitemaps", "auto"):
@@ -184,7 +188,7 @@ def _check_requests(
                 yield (*at, "url"), f"{key}: {error}"
     if is_auto and not data.get("start"):
         yield ("sitemaps",), "`auto` reads the robots.txt of the hosts in `start`. Add a `start`."
-    for at, start in _entries(data, (), "start"):
+    for at, start in entries(data, (), "start"):
         yield from _check_start(
             at, start, kinds, secrets, must_fit=not is_auto, has_inputs="inputs" in data
         )
@@ -193,10 +197,10 @@ def _check_requests(
 def data_warnings(data: dict[str, Any]) -> Iterator[Message]:
     """Yield a warning for each kind that no URL reaches, and each record with no key."""
     keys = ("start", "sitemaps", "feeds")
-    leads = [entry for key in keys for _, entry in _entries(data, (), key)]
+    leads = [entry for key in keys for _, entry in entries(data, (), key)]
     for kind in data["pages"].values():
-        leads += [record.get("join") for _, record in _entries(kind, (), "record")]
-        leads += [follow for _, follow in _entries(kind, (), "follow")]
+        leads += [record.written.get("join") for record in records_of(kind, ())]
+        leads += [follow for _, follow in entries(kind, (), "follow")]
     named = {_page_of(lead) for lead in leads}
     has_parser = any(kind.get("parser") for kind in data["pages"].values())
     takes_all = None
@@ -205,7 +209,7 @@ def data_warnings(data: dict[str, Any]) -> Iterator[Message]:
             cause = f'"{takes_all}" has no `match` and comes first, so no URL reaches "{name}"'
             yield ("pages", name), f'{cause}. Give "{takes_all}" a `match`, or move it last.'
         takes_all = takes_all or (None if kind.get("match") or set(kind) == {"fields"} else name)
-        for at, record in _entries(kind, ("pages", name), "record"):
+        for at, record, *_ in records_of(kind, ("pages", name)):
             if not record.get("key"):
                 cause = "this record has no `key`, so a changed value makes a new record"
                 yield at, f"{cause}. Name the field that identifies it."
@@ -220,7 +224,7 @@ def _check_start(
     must_fit: bool,
     has_inputs: bool,
 ) -> Iterator[Message]:
-    start = {"url": start} if isinstance(start, str) else _mapping(start)
+    start = {"url": start} if isinstance(start, str) else mapping(start)
     yield from _check_known_kind((*at, "page"), start.get("page"), kinds)
     if not isinstance(start.get("url"), str) or (has_inputs and TEMPLATE.search(str(start))):
         return
@@ -241,7 +245,7 @@ def _check_start(
 
 
 def _kind_matches(kind: Any, url: str) -> bool:
-    pattern = _mapping(kind).get("match")
+    pattern = mapping(kind).get("match")
     try:
         return not isinstance(pattern, str) or url_matches(checked_regex(pattern), url)
     except (ValueError, TimeoutError):
@@ -257,23 +261,23 @@ def _check_join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> 
     name = _page_of(record.get("join"))
     yield from _check_known_kind((*at, "join", "page"), name, kinds)
     if isinstance(name, str) and name in kinds:
-        theirs = {field.lower() for field in _mapping(_mapping(kinds[name]).get("fields"))}
+        theirs = {field.lower() for field in mapping(mapping(kinds[name]).get("fields"))}
         if not theirs:
             cause = f'"{name}" has nothing to complete a record with'
             yield (*at, "join"), f"{cause}. Give it `fields`."
-        for field in _mapping(record.get("fields")):
+        for field in mapping(record.get("fields")):
             if field.lower() in theirs:
                 yield (*at, "fields", field), f'"{name}" has a field "{field}" too. Rename one.'
 
 
 def _check_key(at: Location, record: dict[str, Any]) -> Iterator[Message]:
-    fields = _mapping(record.get("fields"))
-    for key_at, key in _entries(record, at, "key"):
+    fields = mapping(record.get("fields"))
+    for key_at, key in entries(record, at, "key"):
         if isinstance(key, str) and fields and key not in fields:
             yield key_at, f'the key "{key}" is not a field. {choices(key, fields)}'
-        elif isinstance(key, str) and _mapping(fields.get(key)).get("track") is False:
+        elif isinstance(key, str) and mapping(fields.get(key)).get("track") is False:
             yield key_at, f'the key "{key}" has `track: false`. Remove one or the other.'
-    tracked = [name for name in fields if _mapping(fields[name]).get("track") is not False]
+    tracked = [name for name in fields if mapping(fields[name]).get("track") is not False]
     if fields and not tracked and not record.get("key"):
         yield at, "no field is tracked, so nothing tells two records apart. Add a `key`."
 
@@ -290,7 +294,7 @@ def _check_fields(at: Location, fields: dict[str, Any], *, may_be_bare: bool) ->
             yield field_at, f'"{name}" and "{seen[name.lower()]}" are one name in SQL. Rename one.'
         if isinstance(field, dict) and set(field) <= _RULES and not may_be_bare:
             yield field_at, f"{name}: say where its value is, with `css`, `xpath` or `json`."
-        compared = _mapping(field).get("near_duplicate_of")
+        compared = mapping(field).get("near_duplicate_of")
         if isinstance(compared, str) and (compared not in fields or compared == name):
             yield field_at, f'there is no field "{compared}" beside it. {choices(compared, fields)}'
 
@@ -303,8 +307,8 @@ def _check_same_table(
     for other in others:
         if _key_of(record) != _key_of(other):
             yield (*at, "key"), f"another record fills this table with a different key. {remedy}"
-        theirs = _mapping(other.get("fields"))
-        for name, field in _mapping(record.get("fields")).items():
+        theirs = mapping(other.get("fields"))
+        for name, field in mapping(record.get("fields")).items():
             if name in theirs and _shape(field) != _shape(theirs[name]):
                 cause = f'another record gives "{name}" a different type in this table'
                 yield (*at, "fields", name), f"{cause}. {remedy}"
@@ -312,25 +316,16 @@ def _check_same_table(
 
 def _page_of(lead: Any) -> Any:
     """Return the kind of page that a start or a link names, which may be in its `request`."""
-    return _mapping(lead).get("page") or _mapping(_mapping(lead).get("request")).get("page")
+    return mapping(lead).get("page") or mapping(mapping(lead).get("request")).get("page")
 
 
 def _key_of(record: dict[str, Any]) -> list[Any]:
-    named = [key for _, key in _entries(record, (), "key")]
-    return named or sorted(_mapping(record.get("fields")))
+    named = [key for _, key in entries(record, (), "key")]
+    return named or sorted(mapping(record.get("fields")))
 
 
-def _shape(field: Any) -> tuple[Any, Any]:
-    return _mapping(field).get("type", "text"), _mapping(field).get("many", False)
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _entries(parent: dict[str, Any], at: Location, key: str) -> list[tuple[Location, Any]]:
-    """Return the entries of a key that takes one or a list, each with its location."""
-    value = parent.get(key)
-    if isinstance(value, list):
-        return [((*at, key, index), item) for index, item in enumerate(value)]
-    return [] if value is None else [((*at, key), value)]
+def _shape(field: Any) -> tuple[Any, ...]:
+    field = mapping(field)
+    inner = {name: _shape(subfield) for name, subfield in mapping(field.get("fields")).items()}
+    usual = "json" if inner else "integer" if field.get("position") else "text"
+    return field.get("type", usual), field.get("many", False), inner

@@ -36,7 +36,8 @@ _BEFORE_PATH = re.compile(r"\s*(?:[A-Za-z]+://)?(?:[^/?#]*@)?([^/?#]*)")
 ENCODED_FILE = re.compile(r"\s*(M|LS0t)[A-Za-z0-9+/=\s]{60,}")  # DER or PEM, in base64
 _MIN_DISTINCTIVE = 8  # characters: a shorter value may be part of any word
 _SENT_KEYS = ("headers", "cookies", "proxy", "user_agent")
-_STORED_KEYS = ("name", "table", "value", "default", "map", "inputs", "watermark")
+_STORED_KEYS = {"name", "table", "value", "default", "map", "inputs", "watermark"}
+_STORED_KEYS |= {"expr", "replace"}
 
 
 class Variables:

@@ -35,7 +35,7 @@ Location = list[str | int]
 
 _MOST_ROWS, _MOST_SAMPLES = 2_000, 1_000
 _JOIN = "_join"  # the link, as if it were a field. No field's name starts so
-_ELSEWHERE = ("value", "entry", "input", "near_duplicate_of")
+_ELSEWHERE = ("value", "entry", "input", "near_duplicate_of", "expr", "field")
 
 
 @dataclass
@@ -216,7 +216,8 @@ def _definitions(fields: Mapping[str, Field], join: Join | None = None) -> dict[
 
 
 def _is_in_the_page(rule: Finder) -> bool:
-    return not any(
+    is_plain = not (isinstance(rule, Field) and (rule.position or rule.fields))
+    return is_plain and not any(
         getattr(finder, "page", None) in ("text", "markdown", "metadata")
         or any(getattr(finder, key, None) is not None for key in _ELSEWHERE)
         for finder in rule.with_fallbacks()

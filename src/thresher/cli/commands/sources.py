@@ -78,7 +78,7 @@ def parse(
     for note in found.notes:
         output.say(f"  {note}", "yellow")
     rules = loaded.spec.pages.get(found.kind)
-    if rules and any(record.join for record in rules.record):
+    if rules and any(record.join for record in rules.all_records):
         output.say("A row with a `join` counts as a link here. A run completes it from that page.")
     if not (found.records or page or url) and len(loaded.spec.pages) > 1:
         output.say(f"If that is not its kind, name one with --page: {', '.join(loaded.spec.pages)}")

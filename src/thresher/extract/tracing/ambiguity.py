@@ -10,7 +10,7 @@ from thresher.extract.document import Document
 from thresher.extract.fields import excerpt
 from thresher.extract.finders import SearchScope
 from thresher.extract.markup import collapse
-from thresher.extract.records import RecordReader
+from thresher.extract.rows import NestedRows
 from thresher.extract.tracing.trace import UNREADABLE, Trace
 from thresher.extract.tracing.tracer import READ_ERRORS, build_tracers
 from thresher.source.fields import Field
@@ -80,7 +80,7 @@ class AmbiguityChecker:
         for number, record, fields in _field_groups(source, kind):
             own = {name: fields[name] for name in fields if (kind, number, name) in wanted}
             if traced := build_tracers(own, source):
-                reader = RecordReader(record, source) if record else None
+                reader = NestedRows(source.spec.pages[kind], record) if record else None
                 self._field_groups.append((reader, traced))
         self._checked: Counter[str] = Counter()
         self._ambiguous: Counter[str] = Counter()
@@ -112,7 +112,7 @@ class AmbiguityChecker:
         """Yield a trace of each checked field, in rows sampled evenly from the page."""
         for group, (reader, traced) in enumerate(self._field_groups):
             with suppress(*READ_ERRORS):
-                scopes = reader.row_scopes(document) if reader else [SearchScope(document)]
+                scopes = reader.on_page(document) if reader else [SearchScope(document)]
                 for row, scope in enumerate(scopes[:: (len(scopes) - 1) // max_rows + 1 or 1]):
                     for name, tracer in traced.items():
                         yield CellId(group, row, name), tracer.trace(scope)
@@ -130,7 +130,7 @@ def _field_groups(
 ) -> Iterator[tuple[int | None, Record | None, Mapping[str, Field]]]:
     """Yield the fields of each of a kind's records, and those that it gives to joins."""
     rules = source.spec.pages[kind]
-    for number, record in enumerate(rules.record):
+    for number, record in enumerate(rules.all_records):
         if record.each or not rules.parser:  # or else the parser gives its values
             yield number, record, record.fields
     yield None, None, rules.fields

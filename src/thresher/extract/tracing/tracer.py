@@ -12,7 +12,7 @@ from thresher.extract.finders import CompiledFinder, SearchScope, compile_finder
 from thresher.extract.jsondata import JsonText, as_text
 from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Element
-from thresher.extract.records import RecordReader
+from thresher.extract.rows import NestedRows
 from thresher.extract.tracing.data_trace import DataTrace
 from thresher.extract.tracing.element_trace import ElementTrace
 from thresher.extract.tracing.trace import UNREADABLE, FoundValue, Trace
@@ -35,7 +35,7 @@ _CUTS = ("regex", "replace", "map")  # the steps that change the text that was f
 
 def _is_traceable(field: Field) -> bool:
     """Return True if the field's value stands at some place in the page, and is quick to find."""
-    return not field.near_duplicate_of and not any(
+    return not (field.near_duplicate_of or field.is_derived or field.fields) and not any(
         finder.input
         or finder.var
         or finder.entry
@@ -103,7 +103,8 @@ class Tracer:
         fallback, scope = fallback.in_html(scope) or (fallback, scope)
         document, found = scope.document, _take(fallback.find_uncut, scope, 1)
         text = "" if found[:1] in ([], [None]) else as_text(found[0])
-        own = SearchScope(document) if fallback.finder.from_ or self._field.from_ else scope
+        starts = {"page": SearchScope(document), "parent": scope.parent or SearchScope(document)}
+        own = starts.get(fallback.finder.from_ or self._field.from_ or "", scope)
         found_value = FoundValue(self._name, self._field, fallback.finder, own, value, text)
         if not fallback.find_elements or document.format == "binary" or document.holds_json:
             return DataTrace(found_value)
@@ -147,16 +148,23 @@ class RowLocator:
 
     def __init__(self, source: Source, kind: str, record: Record | None) -> None:
         self.fields = record.fields if record else source.spec.pages[kind].fields
-        self.tracers: dict[str, Tracer] = build_tracers(self.fields, source)
-        self._reader = RecordReader(record, source) if record and record.each else None
+        owners = [record] if record else source.joiners_of(kind)
+        self.is_transformed = any(owner.transform for owner in owners)
+        found = {n: f for n, f in self.fields.items() if f.finds or not self.is_transformed}
+        self.tracers: dict[str, Tracer] = build_tracers(found, source)
+        rows = record and NestedRows(source.spec.pages[kind], record)
+        self._reader = rows if rows and not rows.is_the_page else None
         key = source.key_of(record) if record else ()
         self._key = [name for name in key if name in self.tracers] or list(self.tracers)
+
+    def scopes(self, document: Document) -> list[SearchScope]:
+        """Return the page's rows, in its order."""
+        return self._reader.on_page(document) if self._reader else [SearchScope(document.unpacked)]
 
     def by_key(self, document: Document) -> dict[str, list[SearchScope]]:
         """Return the page's rows, by those of their key's values that the page itself shows."""
         found: dict[str, list[SearchScope]] = {}
-        document = document if self._reader else document.unpacked
-        for scope in self._reader.row_scopes(document) if self._reader else [SearchScope(document)]:
+        for scope in self.scopes(document):
             values = {name: self.tracers[name].value(scope) for name in self._key if self._reader}
             if UNREADABLE not in values.values():
                 found.setdefault(self.key_of(values), []).append(scope)

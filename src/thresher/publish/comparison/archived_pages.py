@@ -101,8 +101,12 @@ class ArchivedPages:
             if (tracer := rows.tracers.get(name)) and (
                 spots := self._spots(page, source, rows, row)
             ):
-                own = (spot for spot in spots if spots[1:] and tracer.value(spot) == row.get(name))
-                return tracer.trace(next(own, spots[0]))
+                is_sure = not (spots[1:] or rows.is_transformed)
+                own = (s for s in spots if is_sure or tracer.value(s) == row.get(name))
+                if not rows.is_transformed:
+                    return tracer.trace(next(own, spots[0]))
+                # The page explains only a value that the transform, as it then was, left alone.
+                return None if as_now else next(map(tracer.trace, own), None)
         return None
 
     def replaced_parts(self, table: str) -> Iterator[ReplacedPart]:
@@ -123,6 +127,8 @@ class ArchivedPages:
         ):
             return False
         for rows in self._rows(source, page.page_kind, table):
+            if rows.is_transformed:
+                return False
             for spot in self._spots(page, source, rows, row)[:1]:
                 now = {name: tracer.value(spot) for name, tracer in rows.tracers.items()}
                 key = [name for name in source.tables[table].key if name in now]
@@ -138,11 +144,12 @@ class ArchivedPages:
         spec, read = source.spec, []
         for kind_name, kind in spec.pages.items():
             for record in (
-                declared for declared in kind.record if source.table_of(declared) == table
+                declared for declared in kind.all_records if source.table_of(declared) == table
             ):
                 if field := source.fields_of(record).get(name):
                     settings: Any = field.model_dump_json(exclude=_ONLY_VALIDATES)
-                    read.append((settings, source.parsers.get(kind_name)))
+                    inputs = source.extractor_versions if field.is_derived else None
+                    read.append((settings, source.parsers.get(kind_name), record.transform, inputs))
         return read, spec.locale, spec.timezone, spec.fetch.encoding
 
     def _rows_of(self, source: Source, kind: str, table: str) -> list[RowLocator]:
@@ -150,9 +157,9 @@ class ArchivedPages:
         if rules is None or rules.parser:
             return []
         records: list[Record | None] = [
-            record for record in rules.record if source.table_of(record) == table
+            record for record in rules.all_records if source.table_of(record) == table
         ]
-        joins = (record for record in source.records if record.join and record.join.page == kind)
+        joins = source.joiners_of(kind)
         records += [None] * any(source.table_of(record) == table for record in joins)
         return [RowLocator(source, kind, record) for record in records]
 
@@ -182,7 +189,7 @@ class ArchivedPages:
     def _listings(self) -> Iterator[bytes]:
         """Index the half rows of one more listing at each step, so that a search can stop early."""
         kinds = self._source.spec.pages.items()
-        joining = [name for name, kind in kinds if any(record.join for record in kind.record)]
+        joining = [name for name, kind in kinds if any(record.join for record in kind.all_records)]
         for id in extractions.listings(self._conn, self._source_id, joining):
             self._keep_alive()
             stored = extractions.find(self._conn, id)

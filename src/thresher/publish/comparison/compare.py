@@ -9,8 +9,9 @@ from itertools import groupby
 from thresher.extract.tracing.trace import UNREADABLE, Trace
 from thresher.extract.tracing.tracer import READ_ERRORS
 from thresher.model import jsontext
+from thresher.model.ids import key_of
 from thresher.model.suspects import Evidence, Sign
-from thresher.model.table import Table
+from thresher.model.table import Row, Table
 from thresher.publish.comparison import shape_signs, trace_signs
 from thresher.publish.comparison.archived_pages import ArchivedPages
 from thresher.publish.comparison.evidence import (
@@ -26,6 +27,7 @@ from thresher.publish.comparison.records import ComparedRecord, LostRecordMatche
 from thresher.publish.comparison.shape_signs import ValueSwaps
 from thresher.publish.merge import MergeStep, differs
 from thresher.publish.table_stats import RecordSample, TableStats
+from thresher.source.fields import Field
 from thresher.source.source import Source
 from thresher.store.database import batches
 from thresher.store.published.extractions import ExtractionOutline
@@ -35,6 +37,12 @@ _BATCH = 5_000
 _ENOUGH_SOUND = 10_000
 # Unchanged records. The rest are read only if one of the first is suspect.
 _TRIED, _FIRST_TRIED = 20, 3
+
+
+def _is_compared(rule: Field) -> bool:
+    """Return False for a value that only the source, or the row's other values, can change."""
+    is_computed = rule.is_derived and not rule.reads_parent
+    return rule.track and rule.value is None and not is_computed
 
 
 class Comparison:
@@ -52,7 +60,8 @@ class Comparison:
         self._known = known
         self._source, self._table, self._pages, self._stats = source, table.name, pages, stats
         fields = source.fields_in(table.name).items()
-        self._fields = {name: rule for name, rule in fields if rule.track and rule.value is None}
+        self._fields = {name: rule for name, rule in fields if _is_compared(rule)}
+        self._is_keyed_by_position = any(rule.position for n, rule in fields if n in table.key)
         self._key = table.key
         self._profile = ValueProfile(stats.sample.published)
         self._precedents = Precedents(pages, table.name, stats.sample)
@@ -64,7 +73,9 @@ class Comparison:
         for batch in batches(steps, _BATCH):
             records = [self._record(step) for step in batch]
             self._find_old_parts(records)
-            self._judge_changes([record for record in records if record.old], len(batch) / count)
+            moved = self._moved_rows(records) if self._is_keyed_by_position else set()
+            changed = [r for r in records if r.old and r.new.record_id not in moved]
+            self._judge_changes(changed, len(batch) / count)
             self._judge_new_values(records)
             spread_over_pages(self._table, _entries(records))
             is_sound = not any(entry.evidence for entry in _entries(records))
@@ -74,6 +85,22 @@ class Comparison:
     @property
     def _reads_pages(self) -> bool:
         return self._sound < _ENOUGH_SOUND
+
+    def _moved_rows(self, records: list[ComparedRecord]) -> set[bytes]:
+        """Return the records that changed because a whole row has moved to another position."""
+        names = [name for name in self._fields if name not in self._key]
+
+        def values(row: Row) -> str:
+            return key_of([row.get(name) for name in names])
+
+        lost = [jsontext.loads(version.data) for version in self._stats.sample.lost]
+        before = {*map(values, lost), *(values(record.old_row) for record in records if record.old)}
+        after = {values(record.row) for record in records}
+        return {
+            record.new.record_id
+            for record in records
+            if values(record.row) in before or values(record.old_row) in after
+        }
 
     def _record(self, step: MergeStep) -> ComparedRecord:
         """Pair a step's new version with the published one, or with a lost record like it."""

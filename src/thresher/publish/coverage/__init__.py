@@ -16,7 +16,8 @@ workers fetch them, and the next round starts over from the database. The steps,
 6. `probes`: request the pages that paging may have passed over.
 7. `list_gaps`: reread lists that are short of their total, or moved while they were read. Then
    `probes` requests the listings that are no longer linked.
-8. `kept_records`: work out which records each gap keeps. `losses` gives the evidence against the
+8. `child_gaps`: find the lost rows of child tables that their parents cannot vouch for.
+9. `kept_records`: work out which records each gap keeps. `losses` gives the evidence against the
    others, and `source_gaps` adds the faults in the source's own rules.
 
 A run of only a few pages skips steps 6 and 7. The result is a `model.coverage.Coverage`, which

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import chain
 
 from thresher.crawl import paging
+from thresher.model import marks
 from thresher.model.coverage import RemovalEvidence
 from thresher.model.extraction import Link
 from thresher.model.job import Job, NewJob
@@ -18,7 +19,7 @@ from thresher.publish.changes import stored_definition
 from thresher.publish.coverage.run_view import Item, RunView
 from thresher.publish.merge import may_remove
 from thresher.store import runs
-from thresher.store.pages import visits
+from thresher.store.pages import marked_rows, visits
 from thresher.store.pages.visits import Key, Published, Visit
 
 Record = tuple[str, bytes]  # a table, and an id in it
@@ -55,6 +56,17 @@ class OldPage:
         return list(found)
 
 
+def _dropped_among(view: RunView, lost: set[Record]) -> set[Record]:
+    if not any(record.transform for record in view.source.records):
+        return set()
+    return {
+        (table, id)
+        for table in {table for table, _ in lost}
+        for id, _ in marked_rows.with_jobs(view.conn, view.run.id, marks.dropped(table))
+        if (table, id) in lost
+    }
+
+
 class Losses:
     """The lost records of a run, and the graph of the old pages that had them."""
 
@@ -64,9 +76,13 @@ class Losses:
         self._source = source = view.source
         self.may_remove = may_remove(source, run.options)
         self.records: dict[bytes, set[Record]] = defaultdict(set)  # by extraction
+        self._dropped: set[Record] = set()  # by a `transform`, so that the site has lost nothing
         if source.spec.mode == "snapshot":
-            for id, table, record in visits.lost_records(conn, run, unreached_too=self.may_remove):
-                self.records[id].add((table, record))
+            lost = list(visits.lost_records(conn, run, unreached_too=self.may_remove))
+            self._dropped = _dropped_among(view, {(table, record) for _, table, record in lost})
+            for id, table, record in lost:
+                if (table, record) not in self._dropped:
+                    self.records[id].add((table, record))
         self._by_job: dict[int, list[OldPage]] = defaultdict(list)
         self._unreached: dict[Key, list[Published]] = defaultdict(list)
         self._old_pages: dict[bytes, OldPage] = {}
@@ -155,7 +171,7 @@ class Losses:
         self, believed: Mapping[int, RemovalEvidence]
     ) -> dict[Record, RemovalEvidence]:
         """Return why each lost record goes, if no gap keeps it. `believed` is by job id."""
-        found: dict[Record, RemovalEvidence] = {}
+        found = dict.fromkeys(self._dropped if self.may_remove else (), RemovalEvidence.DROPPED)
         for id, records in self.records.items() if self.may_remove else ():
             old = self._old_pages.get(id)
             why = RemovalEvidence.EDITED if id in self._edited else RemovalEvidence.OUT_OF_REACH

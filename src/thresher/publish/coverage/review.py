@@ -10,6 +10,7 @@ from thresher.model.job import Job, NewJob
 from thresher.model.run import Run
 from thresher.publish.coverage import (
     append_mode,
+    child_gaps,
     page_gaps,
     source_gaps,
     validator_samples,
@@ -91,7 +92,7 @@ class _Round:
         steps += [self._merge_looks, self._check_pages]
         if options.covers_the_site or options.kind == "discover":
             steps += [self._check_paging, self._check_lists, self._check_moves]
-        for step in [*steps, self._conclude]:
+        for step in [*steps, self._check_children, self._conclude]:
             if len(self._follow_ups) == samples:
                 step()
         return self._coverage
@@ -212,6 +213,12 @@ class _Round:
             self._moved[move.to.job.id] = move.old_pages
             for old in move.slipped:  # its own page may show that it has gone
                 self._follow_ups.revisit(old, move.to)
+
+    def _check_children(self) -> None:
+        for gap, old_pages in child_gaps.gaps(self._view, self._losses).items():
+            if not self._is_believed(self._view.visit_by_id(gap.job), gap):
+                self._coverage.gaps.append(gap)
+                self._keep(dict.fromkeys(old_pages, gap))
 
     def _conclude(self) -> None:
         """Fill in what each gap keeps, the evidence for each removal, and the source's gaps."""

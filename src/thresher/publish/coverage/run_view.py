@@ -108,7 +108,7 @@ class RunView:
     def has_joins(self, kind: str) -> bool:
         """Return True if this kind's rows are completed by joined pages."""
         rules = self.source.spec.pages.get(kind)
-        return bool(rules and any(record.join for record in rules.record))
+        return bool(rules and any(record.join for record in rules.all_records))
 
     def listed_table(self, kind: str) -> str | None:
         """Return the table whose rows this kind of page lists, or None if it lists links."""

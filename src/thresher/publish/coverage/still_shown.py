@@ -10,7 +10,7 @@ from thresher.extract.document import BadPage, Document
 from thresher.extract.finders import SearchScope
 from thresher.extract.page_search import PageSearch, RowPattern, is_longer_key, is_still_shown
 from thresher.extract.tracing.tracer import RowLocator, build_tracers
-from thresher.model import jsontext
+from thresher.model import jsontext, marks
 from thresher.model.context import INDEXES, Context
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Link
@@ -128,6 +128,8 @@ def _lost_rows(
         each, table = record.each, source.table_of(record)
         if each is None or "[?" in (each.json_ or ""):  # a filter leaves rows out on purpose
             continue
+        if record.transform and visits.record_ids(view.conn, now, marks.dropped(table)):
+            continue  # a dropped row may have been published under a key that the transform gave
         parts = visits.parts_of(view.conn, old.published.id, table)
         lost = [part for part in parts if (table, part.record_id) in old.records]
         if (

@@ -36,6 +36,7 @@ def notes(
         return []
     then = stored_definition(conn, source.name, last) if last else None
     tried, found = first_match_fields(then) if then else {}, list(_empty_fields(source, draft))
+    found += _empty_children(source, draft) if run.options.covers_the_site else ()
     untried = [id for id, field in first_match_fields(source).items() if tried.get(id) != field]
     for kind, rules in source.spec.pages.items():
         finder = AmbiguityChecker(source, kind, untried)
@@ -63,6 +64,17 @@ def _empty_fields(source: Source, draft: Draft | None) -> Iterator[str]:
         for name in source.fields_in(table) if stats.read >= _ENOUGH_RECORDS else ():
             if not (stats.filled[name] or stats.filled_when_published[name]):
                 yield f"{name}: it is empty in all {stats.read:,} records. Check its finder."
+
+
+def _empty_children(source: Source, draft: Draft | None) -> Iterator[str]:
+    """Yield a note for each child table that is empty, although its parents' table is not."""
+    for parent in source.records:
+        for table in map(source.table_of, parent.children):
+            if draft and draft.tables[source.table_of(parent)] and not draft.tables[table]:
+                elsewhere = " Rows on the joined page need a `record` on its kind." * bool(
+                    parent.join
+                )
+                yield f"{table}: no parent has any of its rows. Check its `each`.{elsewhere}"
 
 
 def _is_a_page(conn: Connection, source: Source, run: Run, url: str) -> bool:

@@ -116,7 +116,7 @@ class RunChecks:
             causes[field, reason] += 1
             urls = samples.setdefault((field, reason), [])
             urls += [url] if len(urls) < MAX_EXAMPLES and url not in urls else []
-        cause = max(causes, key=causes.__getitem__, default=(None, ""))
+        cause = max(causes, key=causes.__getitem__, default=(None, "a rejected parent"))
         earlier = run_counts.rows_before(conn, run, self._publication).get(table)
         before = earlier.rejected_share if earlier else 0
         return Rejections(rows.rejected, sum(rows), before, *cause, tuple(samples.get(cause, ())))

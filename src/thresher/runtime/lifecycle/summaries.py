@@ -1,15 +1,18 @@
 """Build a run's summary: its counts, whether it has anything to publish, and its status."""
 
+from collections import Counter
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
+from thresher.model import marks
 from thresher.model.coverage import Coverage
 from thresher.model.reasons import is_block, is_login_failure
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.source.source import Source
-from thresher.store.pages import recrawl, run_counts
+from thresher.store.pages import marked_rows, recrawl, run_counts
 from thresher.store.queue import budgets, host_leases
 from thresher.store.runs import StoredRun
 
@@ -49,6 +52,7 @@ def add_counts(
     rows = run_counts.rows(conn, run.id)
     reasons = run_counts.reasons(conn, run.id)
     summary.records.rejected = sum(table.rejected for table in rows.values())
+    _add_dropped(conn, source, run, summary, rows)
     summary.dead_letters = reasons.total()
     summary.reasons = dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_SHOWN])
     summary.skipped = run_counts.skipped(conn, run.id)
@@ -70,6 +74,21 @@ def add_counts(
     return rows
 
 
+def _add_dropped(
+    conn: Connection, source: Source, run: Run, summary: Summary, others: Collection[str]
+) -> None:
+    """Count the rows that transforms dropped. `others` are the tables that have further rows."""
+    hooked = [source.table_of(record) for record in source.records if record.transform]
+    names = [*map(marks.dropped, source.tables)]
+    dropped = marked_rows.count(conn, run.id, names) if hooked else Counter[str]()
+    summary.dropped = dropped.total()
+    summary.notes += [
+        f"{table}: its `transform` dropped every row. To keep a row, it must `return row`."
+        for table in dict.fromkeys(hooked)
+        if dropped[marks.dropped(table)] and table not in others and run.options.covers_the_site
+    ]
+
+
 def reason_not_to_publish(
     conn: Connection, source: Source, run: Run, summary: Summary, valid: int
 ) -> str | None:
@@ -82,6 +101,7 @@ def reason_not_to_publish(
     if (
         expects_rows
         and not valid
+        and not (summary.dropped and not summary.records.rejected)
         and not run_counts.pages_without_rows(conn, run.id, list(source.spec.pages), "empty")
     ):
         return "No page gave a valid record"

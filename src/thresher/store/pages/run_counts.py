@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, Select, case, exists, func, select
 
-from thresher.model import jsontext
+from thresher.model import jsontext, marks
 from thresher.model.job import JobMeta
 from thresher.model.run import Run
 from thresher.model.summary import PageCounts
@@ -105,7 +105,8 @@ def _rows(conn: Connection, read: Select[Any]) -> dict[str, RowCounts]:
     query = select(parts.c.table_name, func.count(), func.count(parts.c.data)).select_from(ids)
     query = query.join(parts, parts.c.extraction_id == ids.c.extraction_id)
     found = conn.execute(query.where(parts.c.table_name != FILES.name).group_by(parts.c.table_name))
-    return {table: RowCounts(valid, total - valid) for table, total, valid in found}
+    own = (row for row in found if not marks.is_mark(row.table_name))
+    return {table: RowCounts(valid, total - valid) for table, total, valid in own}
 
 
 def rejections(conn: Connection, run_id: int, table: str) -> Iterator[tuple[str, str | None, str]]:

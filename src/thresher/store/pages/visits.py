@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, exists, func, select, update
 
+from thresher.model import marks
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Flaw, Paging, Reading, Verdict
 from thresher.model.job import Job, NewJob, Outcome
@@ -94,9 +95,10 @@ _PUBLISHED = (
 )
 _OF_PAGE = _PUBLISHED.where(_old.c.page == bindparam("the_page")).order_by(_old.c.since.desc())
 _READING = select(*rows.READING_COLUMNS).where(extractions.c.id == bindparam("id"))
+_IS_OF_THE_TABLE = parts.c.table_name.in_([bindparam("of_table"), bindparam("or_dropped")])
 _RECORD_IDS = (
     select(parts.c.record_id)
-    .where(parts.c.extraction_id == bindparam("id"), parts.c.table_name == bindparam("of_table"))
+    .where(parts.c.extraction_id == bindparam("id"), _IS_OF_THE_TABLE)
     .order_by(parts.c.number)
 )
 
@@ -295,7 +297,7 @@ def reading(conn: Connection, id: bytes) -> Reading:
 def parts_of(conn: Connection, id: bytes, table: str) -> list[Any]:
     """Return an extraction's valid rows of one table, in the order of the page."""
     query = _RECORD_IDS.add_columns(parts.c.key, parts.c.data).where(parts.c.data.is_not(None))
-    return list(conn.execute(query, {"id": id, "of_table": table}))
+    return list(conn.execute(query, _table_of(id, table)))
 
 
 def records_in(conn: Connection, id: bytes) -> set[tuple[str, bytes]]:
@@ -305,8 +307,15 @@ def records_in(conn: Connection, id: bytes) -> set[tuple[str, bytes]]:
 
 
 def record_ids(conn: Connection, id: bytes, table: str) -> list[bytes | None]:
-    """Return an extraction's record ids in page order, with None for an unreadable key."""
-    return list(conn.scalars(_RECORD_IDS, {"id": id, "of_table": table}))
+    """Return an extraction's record ids in page order, with None for an unreadable key.
+
+    Rows that a `transform` dropped are among them, as the site's list has those too.
+    """
+    return list(conn.scalars(_RECORD_IDS, _table_of(id, table)))
+
+
+def _table_of(id: bytes, table: str) -> dict[str, object]:
+    return {"id": id, "of_table": table, "or_dropped": marks.dropped(table)}
 
 
 def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> NewJob | None:
@@ -360,6 +369,7 @@ def lost_records(conn: Connection, run: Run, *, unreached_too: bool) -> Iterator
     leaving = leaving.where(
         is_published(run.source_id, _old.c.page), parts.c.record_id.is_not(None)
     )
+    leaving = leaving.where(~parts.c.table_name.contains(marks.SEPARATOR))
     leaving = leaving.where(*_is_superseded(run, unreached_too=unreached_too))
     if conn.execute(leaving.limit(1)).first() is None:
         return

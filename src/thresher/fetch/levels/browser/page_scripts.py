@@ -34,6 +34,9 @@ def selectors_of(kind: PageKind | None) -> dict[str, Any]:
     eaches = [record.each for record in listing if record.each]
     in_rows: list[Finder] = [field for record in listing for field in record.fields.values()]
     in_rows += [record.join for record in listing if record.join]
+    children = [child for record in kind.record for child in [*record.with_children()][1:]]
+    in_rows += [child.each for child in children if child.each]
+    in_rows += [field for child in children for field in child.fields.values()]
     groups = [kind.fields, *(record.fields for record in kind.record if not record.each)]
     of_the_page = [field for group in groups for field in group.values()]
     tables = [{"css": f":is({each.table}) tr"} for each in eaches if each.table]
@@ -57,7 +60,7 @@ def may_miss_values(kind: PageKind | None) -> bool:
     if not kind:
         return False
     fields = [field for group in kind.field_groups for field in group.values()]
-    lists = kind.follow or kind.parser or any(record.each for record in kind.record)
+    lists = kind.follow or kind.parser or any(record.each for record in kind.all_records)
     return bool(lists) or any(
         field.many or field.first or not field.required or field.default is not None
         for field in fields

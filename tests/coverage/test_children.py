@@ -1,0 +1,136 @@
+"""What a run removes from a child table, and what it keeps."""
+
+import json
+
+import pytest
+
+import thresher
+
+from support.project import counts
+from support.site import Reply
+
+LINES = {
+    "table": "lines",
+    "each": {"json": "lines"},
+    "key": ["order", "sku"],
+    "fields": {"order": {"field": "id", "from": "parent"}, "sku": {"json": "sku"}},
+}
+ORDER = {
+    "table": "orders",
+    "each": {"json": "@"},
+    "key": "id",
+    "fields": {"id": {"json": "id"}, "fee": {"json": "fee", "type": "decimal"}},
+    "children": LINES,
+}
+
+
+def order(id, skus, fee=1):
+    return {"id": id, "fee": fee, "lines": [{"sku": sku} for sku in skus]}
+
+
+def as_json(data):
+    return Reply(json.dumps(data), 200, {"Content-Type": "application/json"})
+
+
+def lines():
+    return " ".join(row["order"] + row["sku"] for row in thresher.records("shop", table="lines"))
+
+
+def causes(summary):
+    return [gap.cause for gap in summary.gaps]
+
+
+@pytest.fixture
+def run(project, site):
+    def with_orders(*orders, record=ORDER, **kinds):
+        site["/"] = as_json(orders)
+        return thresher.run(project.source(site, pages={"list": {"record": record}} | kinds))
+
+    return with_orders
+
+
+def test_a_rejected_parent_gains_and_loses_no_line(run):
+    run(order("A", "xy"), order("B", "xy"), order("C", "x"))
+    summary = run(order("A", "xyz", "?"), order("B", "x"), order("D", "x", "?"))
+    assert (lines(), summary.dead_letters, summary.gaps) == ("Ax Ay Bx", 2, [])
+    for _ in range(2):
+        summary = run(order("A", "x", "?"), order("B", "x"))
+        assert (lines(), summary.status, causes(summary)) == ("Ax Ay Bx", "partial", ["in_part"])
+    assert (run(order("A", "x"), order("B", "x")).status, lines()) == ("ok", "Ax Bx")
+
+
+def test_an_empty_list_removes_lines_and_a_missing_key_does_not(run, project):
+    bare = {"id": "C", "fee": 1}
+    assert run(order("A", "xy"), order("B", "xy"), bare).status == "ok"
+    assert (run(order("A", "xy"), order("B", ""), bare).status, lines()) == ("ok", "Ax Ay")
+    summary = run(bare | {"id": "A"}, order("B", "z"), bare)
+    assert (lines(), summary.status, causes(summary)) == ("Ax Ay Bz", "partial", ["unlisted"])
+    project.cli("dead", "dismiss", project.json("dead", "list", "shop")[0]["id"])
+    assert (run(bare | {"id": "A"}, order("B", "z"), bare).status, lines()) == ("ok", "Bz")
+
+
+def test_a_key_that_no_parent_has_is_a_gap_on_the_first_run(run):
+    assert causes(run({"id": "A", "fee": 1, "items": [{"sku": "x"}]})) == ["unlisted"]
+
+
+def test_a_key_without_the_parent_is_reported(run):
+    summary = run(
+        order("A", "x"), order("B", "x"), record=ORDER | {"children": LINES | {"key": "sku"}}
+    )
+    assert causes(summary) == ["coarse_key"]
+
+
+def test_lines_in_new_markup_are_kept_and_lines_that_move_up_are_not_suspect(project, site):
+    def run(names, markup="line"):
+        rows = "".join(f"<li class={markup}><i>{name} widget</i></li>" for name in names)
+        site["/"] = f"<html><body><div class=order><b>A</b><ul>{rows}</ul></div></body></html>"
+        fields = {"order": {"css": "b", "from": "parent"}, "n": {"position": True}, "sku": "i"}
+        child = {"table": "lines", "each": ".line", "key": ["order", "n"], "fields": fields}
+        record = {"each": ".order", "key": "id", "fields": {"id": "b"}, "children": child}
+        return thresher.run(project.source(site, pages={"list": {"record": record}}))
+
+    names = ["Red", "Green", "Blue", "Black", "White", "Amber", "Pink", "Grey", "Teal"]
+    run(names)
+    summary = run(names[1:])
+    assert (summary.status, summary.tables["lines"], summary.suspects) == ("ok", 8, [])
+    summary = run(names[1:], "item")
+    assert (causes(summary), summary.tables["lines"]) == (["still_shown"], 8)
+
+
+def test_a_joined_parent_is_finished_with_its_lines_on_the_joined_page(run, project, site):
+    hook = "def fix(row):\n    row['fee'] = {'free': 0}.get(row['fee'], row['fee'])\n"
+    (project.folder / "hooks.py").write_text(hook + "    return row if row['tax'] else None\n")
+    own = {"due": {"expr": "fee + tax"}, "ref": {"expr": "id"}}
+    record = ORDER | {
+        "fields": ORDER["fields"] | own,
+        "join": {"request": {"url": "/o/{ref}"}, "page": "order"},
+        "transform": "hooks:fix",
+        "children": LINES | {"fields": LINES["fields"] | {"tax": {"from": "parent"}}},
+    }
+    kinds = {"record": record, "order": {"fields": {"tax": {"json": "tax", "type": "decimal"}}}}
+    site["/o/A"], site["/o/B"] = as_json({"tax": 0.5}), as_json({"tax": 0})
+    summary = run(order("A", "xy", "free"), order("B", "x"), **kinds)
+    assert (summary.status, summary.dropped, lines()) == ("ok", 2, "Ax Ay")
+    assert [row["due"] for row in thresher.records("shop", table="orders")] == [0.5]
+    assert [row["tax"] for row in thresher.records("shop", table="lines")] == [0.5, 0.5]
+
+    site["/o/A"] = site["/o/C"] = 403
+    site["/o/B"] = as_json({"tax": 1})
+    summary = run(order("A", "z"), order("B", "x"), order("C", "x"), **kinds)
+    assert (summary.status, lines()) == ("partial", "Ax Ay Bx")
+
+    site["/o/A"] = as_json({"tax": 0.5})
+    assert (run(order("A", "z"), **kinds).status, lines()) == ("ok", "Az")
+    (project.folder / "hooks.py").write_text(hook)
+    summary = thresher.replay(project.folder / "shop.yaml")
+    assert (counts(summary.records), summary.gaps) == ({"removed": 2}, [])
+    assert "dropped every row" in summary.notes[0]
+
+
+def test_a_record_whose_transform_fails_is_not_removed_under_another_key(run, project):
+    hook = "def fix(row):\n    1 / row['fee']\n    return row | {'id': row['id'].lower()}\n"
+    (project.folder / "hooks.py").write_text(hook)
+    record = ORDER | {"transform": "hooks:fix"}
+    run(order("A", "x"), order("B", "x"), record=record)
+    summary = run(order("A", "x", 0), order("B", "x"), record=record)
+    assert (summary.status, summary.tables["orders"], lines()) == ("partial", 2, "ax bx")
