@@ -200,7 +200,8 @@ def _password_fields(data: Any) -> list[str]:
 def is_step_value(at: Location) -> bool:
     """Return True for the `value` of a step, in `login` or in a kind of page."""
     keys = [step for step in at if isinstance(step, str)]
-    return keys[-2:] == ["steps", "value"] and (keys[0], len(keys)) in (("login", 3), ("pages", 4))
+    is_in_a_step = keys[-2:-1] == ["steps"] and (keys[0], len(keys)) in (("login", 3), ("pages", 4))
+    return is_in_a_step and at[-1] == "value"
 
 
 def _is_typed_password(data: Any, at: Location) -> bool:
