@@ -31,6 +31,7 @@ nav:
       - guides/json-api.md
       - guides/feeds.md
       - guides/files.md
+      - guides/embedded.md
       - guides/forms.md
       - guides/login.md
       - guides/javascript.md

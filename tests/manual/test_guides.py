@@ -18,11 +18,13 @@ MOST_WORDS_BEFORE_THE_EXAMPLE = 60
 FEED = """<rss version="2.0"><channel><title>News</title>
 <item><title>Harvest</title><link>/harvest</link></item></channel></rss>"""
 ARTICLE = "<article><h1>Harvest</h1>" + "<p>The grain came in dry enough to store as it was." * 9
+SCRIPT = "<html><script>const products = [{sku: 'M1', price: 12.50}]</script></html>"
 REGISTER = """<table id=register><tr><th>Licence<th>Holder<th>Valid from<th>Decision
 <tr><td>01<td>Acme<td>03/04/2026<td><a href=/01.pdf>PDF</a></table>"""
 
 # The pages of a stand-in site, for a guide whose subject the demo site lacks.
 STAND_INS = {
+    "docs/guides/embedded.md": {"/shop": SCRIPT},
     "docs/guides/feeds.md": {"/feed.rss": FEED, "/harvest": ARTICLE},
     "docs/guides/files.md": {
         "/licences": REGISTER,
