@@ -1,7 +1,8 @@
-"""A link is a request with variables. No key of a source makes one, so a parser here does."""
+"""A link is a request with variables, which a source's rules or its parser make."""
 
 import json
-from urllib.parse import parse_qs
+from itertools import count
+from urllib.parse import parse_qs, quote
 
 import pytest
 
@@ -17,30 +18,17 @@ from thresher.store import rows
 from support.site import Reply, redirect
 
 PARSER = """
-import json
-
-from thresher.model.context import Context
-from thresher.model.extraction import Link
-from thresher.model.request import Request
-
-
 def categories(page):
     for category in page.json():
-        url = page.url + category["path"]
-        page.links.append(Link(url, "category", Context({"category": category["name"]}).encode()))
-    return []
+        page.follow(category["path"], "category", vars={"category": category["name"]})
 
 
 def ids(page):
-    url = page.url.rpartition("/")[0] + "/item"
+    assert page.vars["category"]
     for id in page.json():
-        body = BODY
-        request = Request(url, "POST", (("X-Depot", "north"),), **body)
-        page.links.append(Link(request, "item", Context({"id": id}).encode()))
-    return []
+        page.follow("item", "item", json={"id": id}, headers={"X-Depot": "north"}, vars={"id": id})
 """
-BODIES = {"json": '{"json": json.dumps({"id": id})}', "form": '{"form": (("id", id),)}'}
-FIELDS = {"id": {"input": "id"}, "category": {"input": "category"}, "name": "h1"}
+FIELDS = {"id": {"var": "id"}, "category": {"var": "category"}, "name": "h1"}
 RECORDS = [
     {"id": "1", "category": "Tools", "name": "Item 1"},
     {"id": "2", "category": "Tools", "name": "Item 2"},
@@ -62,18 +50,23 @@ def item(request):
 
 
 def write_source(project, site, body="json", **keys):
-    (project.folder / "api.py").write_text(PARSER.replace("BODY", BODIES[body]))
+    (project.folder / "api.py").write_text(PARSER)
+    request = {"url": "item", body: {"id": "{id}"}, "headers": {"X-Depot": "north"}, "page": "item"}
+    named = {"json": "path", "vars": {"category": {"json": "name"}}, "page": "category"}
+    categories = {"follow": {"each": {"json": "@"}, **named}}
+    category = {"follow": {"each": {"json": "@"}, "vars": {"id": {}}, "request": request}}
+    if body == "parser":
+        categories, category = {"parser": "api:categories"}, {"parser": "api:ids"}
     pages = {
-        "categories": {"match": "/$", "parser": "api:categories"},
-        "category": {"match": "/c", "parser": "api:ids"},
+        "categories": {"match": "/$", **categories},
+        "category": {"match": "/c", **category},
         "item": {"match": "/item", "record": {"key": "id", "fields": FIELDS}},
         "about": {
             "match": "/about",
             "record": {"table": "about", "key": "a", "fields": {"a": "a"}},
         },
     }
-    # The inputs only declare the names. The start uses neither, so their values come from links.
-    return project.source(site, pages=pages, inputs={"id": ["-"], "category": ["-"]}, **keys)
+    return project.source(site, pages=pages, **keys)
 
 
 @pytest.fixture
@@ -93,7 +86,7 @@ def posted(site):
 
 
 class TestInARun:
-    @pytest.mark.parametrize("body", BODIES)
+    @pytest.mark.parametrize("body", ["json", "form", "parser"])
     def test_each_request_is_sent_and_read_with_all_its_variables(self, project, shop, body):
         assert thresher.run(write_source(project, shop, body)).status == "ok"
         assert published() == RECORDS
@@ -159,10 +152,160 @@ class TestInARun:
         assert thresher.run(write_source(project, shop)).status == "ok"
         assert published() == RECORDS
 
+    def test_the_pace_holds(self, project, shop):
+        thresher.run(write_source(project, shop, fetch={"rate": "10/s"}))
+        assert shop.requests[-1].at - shop.seen[0].at > 0.09 * (len(shop.seen) - 1)
+
+    def test_a_run_that_stopped_at_its_limit_is_finished_by_the_next(self, project, shop):
+        source = write_source(project, shop)
+        assert thresher.run(source, limit=4).pages.pending == 2
+        assert (thresher.run(source).status, published()) == ("ok", RECORDS)
+
     def test_robots_txt_applies(self, project, shop):
         shop["/robots.txt"] = "User-agent: *\nDisallow: /item"
         summary = thresher.run(write_source(project, shop))
         assert (summary.pages.disallowed, posted(shop)) == (3, [])
+
+
+def one_level(project, site, follow, fields=None, **keys):
+    """A list at / whose `follow` leads to items, each of which is one record."""
+    record = {"key": "id", "fields": fields or {"id": {"var": "id"}, "name": "h1"}}
+    pages = {"list": {"follow": follow | {"page": "item"}}, "item": {"record": record}}
+    start = {"url": f"{site.url}/", "page": "list"}
+    return project.source(site, start=start, pages=pages, **keys)
+
+
+def ids():
+    return sorted(row["id"] for row in thresher.records("shop"))
+
+
+EACH_ID = {"each": {"json": "ids"}, "vars": {"id": {}}}
+
+
+class TestScrapedText:
+    @pytest.mark.parametrize("level", ["http", "impersonate"])
+    def test_it_never_expands_a_secret(self, project, site, monkeypatch, level):
+        monkeypatch.setenv("API_KEY", "sk-0123456789abcdef")
+        odd = ["${API_KEY}", "$%7BAPI_KEY%7D", "${THRESHER_DOLLAR}", "a$", "$${API_KEY}"]
+        site["/"], site["*"] = as_json({"ids": odd}), "<h1>Item</h1>"
+        request = {
+            "url": "/item/{id}",
+            "query": {"q": "{id}"},
+            "json": {"id": "{id}", "text": "{id}{id}", "key": "${API_KEY}"},
+            "headers": {"X-Id": "{id}"},
+        }
+        fields = {"id": {"page": "url"}}
+        fetch = {"levels": [level]}
+        source = one_level(project, site, EACH_ID | {"request": request}, fields, fetch=fetch)
+        assert thresher.run(source).status == "ok"
+        for seen in site.requests[1:]:
+            sent, id = json.loads(seen.body), seen.headers["X-Id"]
+            assert sent == {"id": id, "text": id * 2, "key": "sk-0123456789abcdef"}
+            assert seen.path == f"/item/{quote(id, '')}?q={quote(id, '')}"
+        assert sorted(seen.headers["X-Id"] for seen in site.requests[1:]) == sorted(odd)
+        stored = b"".join(file.read_bytes() for file in project.home.glob("*.db*"))
+        assert b"/item/" in stored or b"{id}" in stored
+        assert b"0123456789abcdef" not in stored
+
+    def test_a_line_break_in_a_header_is_a_dead_letter(self, project, site):
+        site["/"], site["/item"] = as_json({"ids": ["a", "b\r\nX-Admin: 1"]}), "<h1>Item</h1>"
+        follow = {"each": {"json": "ids"}, "vars": {"id": {"type": "json"}}}
+        follow["request"] = {"url": "/item", "headers": {"X-Id": "{id}"}}
+        assert thresher.run(one_level(project, site, follow)).status == "partial"
+        [letter] = project.dead()
+        assert "would break out of the header X-Id" in letter["reason"]
+        assert (ids(), site.paths) == (["a"], ["/", "/item"])
+
+    @pytest.mark.parametrize("url", ["{id}", "{id}/item", "/{id}"])
+    def test_it_leads_to_no_other_host(self, project, site, new_site, url):
+        other = new_site()
+        site["/"] = as_json({"ids": [other.url, f"//{other.host}", f"/{other.host}", "/a"]})
+        site["*"] = "<h1>Item</h1>"
+        thresher.run(one_level(project, site, EACH_ID | {"request": url}))
+        assert ("/a" in ids(), other.seen) == (True, [])
+
+    def test_another_host_in_scope_gets_a_header_but_no_secret(
+        self, project, site, new_site, monkeypatch
+    ):
+        monkeypatch.setenv("API_KEY", "sk-0123456789abcdef")
+        other = new_site()
+        site["/"], other["/item"] = as_json({"ids": ["a"]}), "<h1>Item</h1>"
+        headers = {"X-Depot": "north", "X-Mine": "${API_KEY}"}
+        request = {"url": f"{other.url}/item", "json": ["{id}", "${API_KEY}"], "headers": headers}
+        source = one_level(project, site, EACH_ID | {"request": request}, hosts=other.host)
+        [warning] = thresher.load(source).warnings
+        assert "share_credentials" in warning.message
+        thresher.run(source)
+        [seen] = other.requests
+        assert (seen.headers["X-Depot"], seen.headers["X-Mine"]) == ("north", None)
+        assert json.loads(seen.body) == ["a", "${API_KEY}"]
+
+    def test_a_credential_that_is_written_out_is_not_stored(self, project, site):
+        site["/"], site["/item"] = as_json({"ids": ["a"]}), "<h1>Item</h1>"
+        request = {"url": "/item?id={id}", "query": {"api_key": "sk_live_0123456789abcdef"}}
+        request["headers"] = {"Authorization": "Bearer fedcba9876543210"}
+        source = one_level(project, site, EACH_ID | {"request": request})
+        assert thresher.run(source).status == "ok"
+        seen = site.requests[-1]
+        assert seen.path == "/item?id=a&api_key=sk_live_0123456789abcdef"
+        assert seen.headers["Authorization"] == "Bearer fedcba9876543210"
+        stored = b"".join(file.read_bytes() for file in project.home.glob("*.db*"))
+        assert (b"{id}" in stored, b"0123456789abcdef" in stored) == (True, False)
+        assert b"fedcba9876543210" not in stored
+
+
+class TestCoverage:
+    @pytest.mark.parametrize("fault", [500, Reply("<p>Please try again")])
+    def test_a_page_that_fails_under_a_new_token_keeps_its_record(self, project, site, fault):
+        tokens, faults = count(), {}
+        site["/"] = lambda seen: as_json({"ids": ["a", "b", "c"], "token": next(tokens)})
+        site["/item"] = lambda seen: faults.get(id_in(seen)) or item(seen)
+        follow = {
+            "each": {"json": "ids"},
+            "vars": {"id": {}, "token": {"json": "token", "from": "page"}},
+            "request": {"url": "/item", "json": {"id": "{id}", "token": "{token}"}},
+        }
+        fields = {"id": {"css": "h1", "regex": "Item (.)"}}
+        thresher.run(source := one_level(project, site, follow, fields, fetch={"retries": 0}))
+        faults["b"] = fault
+        for _ in range(3):
+            assert (thresher.run(source).status, ids()) == ("partial", ["a", "b", "c"])
+        faults.clear()
+        assert (thresher.run(source).status, ids()) == ("ok", ["a", "b", "c"])
+
+    def test_a_new_id_that_fails_delays_no_removal(self, project, site):
+        site["/"] = as_json({"ids": list("abcde")})
+        site["/item"] = lambda seen: 400 if id_in(seen) == "f" else item(seen)
+        request = {"url": "/item", "json": {"id": "{id}"}}
+        thresher.run(source := one_level(project, site, EACH_ID | {"request": request}))
+        site["/"] = as_json({"ids": list("bcdef")})
+        assert (thresher.run(source).status, ids()) == ("partial", list("bcde"))
+
+    def test_ids_that_the_selector_has_lost_are_kept(self, project, site):
+        def page(renamed):
+            rows = (f'<li class="{"b" if n in renamed else "a"}" data-id="p{n}">' for n in range(9))
+            return f"<html><body><ul>{''.join(rows)}</ul></body></html>"
+
+        site["/"], site["/item"] = page(()), item
+        follow = {"each": "li.a", "vars": {"id": {"attr": "data-id"}}}
+        follow["request"] = {"url": "/item", "json": {"id": "{id}"}}
+        thresher.run(source := one_level(project, site, follow))
+        site["/"] = page((3, 4))
+        assert (thresher.run(source).status, len(ids())) == ("partial", 9)
+
+    @pytest.mark.parametrize(
+        "reply", [{"idz": ["a"]}, {"ids": ["a"], "errors": [{"message": "Timed out"}]}]
+    )
+    def test_a_first_list_that_is_not_whole_is_not_ok(self, project, site, reply):
+        site["/"], site["/item"] = as_json(reply), item
+        request = {"url": "/item", "json": {"id": "{id}"}}
+        assert thresher.run(one_level(project, site, EACH_ID | {"request": request})).status != "ok"
+
+    def test_a_product_in_two_categories_is_not_silently_given_one(self, project, shop):
+        shop["/c2"] = as_json(["2", "3"])
+        summary = thresher.run(write_source(project, shop))
+        assert (summary.status, posted(shop)) == ("partial", ["1", "2", "3"])
+        assert "key" in project.dead()[0]["reason"]
 
 
 class TestInThePlanner:
