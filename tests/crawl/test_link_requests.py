@@ -5,6 +5,7 @@ from itertools import count
 from urllib.parse import parse_qs, quote
 
 import pytest
+from msgspec.structs import replace
 
 import thresher
 from thresher.crawl.planner import OUT_OF_SCOPE, CrawlPlan, Planner
@@ -301,11 +302,17 @@ class TestCoverage:
         request = {"url": "/item", "json": {"id": "{id}"}}
         assert thresher.run(one_level(project, site, EACH_ID | {"request": request})).status != "ok"
 
-    def test_a_product_in_two_categories_is_not_silently_given_one(self, project, shop):
+    def test_a_product_in_two_categories_keeps_one_and_shows_the_other(self, project, shop):
         shop["/c2"] = as_json(["2", "3"])
-        summary = thresher.run(write_source(project, shop))
-        assert (summary.status, posted(shop)) == ("partial", ["1", "2", "3"])
-        assert "key" in project.dead()[0]["reason"]
+        source = write_source(project, shop)
+        assert (thresher.run(source).conflicts, posted(shop)) == (1, ["1", "2", "3"])
+        for _ in range(4):
+            assert thresher.run(source).records.unchanged == 3
+        source.write_text(
+            source.read_text().replace('"var": "category"', '"var": "category", "many": true')
+        )
+        thresher.replay(source)
+        assert published()[1]["category"] == ["Tools", "Toys"]
 
 
 class TestInThePlanner:
@@ -318,7 +325,8 @@ class TestInThePlanner:
 
     def plan(self, *found, kind="full", **variables):
         planner, plan = self.planner(kind), CrawlPlan()
-        parent = planner.first_job(Request(f"{self.url}/c1"), "category", Context(variables))
+        parent = planner.first_job(Request(f"{self.url}/c1"), "category")
+        parent = replace(parent, context=Context(variables).encode())
         planner.follow(parent.as_job(1), Reading(b"", b"", 200, "ok", 0, False, found, ()), plan)
         return plan
 
@@ -338,7 +346,8 @@ class TestInThePlanner:
 
     def test_a_links_variables_take_precedence_and_their_order_does_not_matter(self):
         url = f"{self.url}/item"
-        [first] = self.plan(Link(url, context=Context({"id": 2}).encode()), id=1, category="a").jobs
+        own = Context({"id": 2}).encode()
+        [first] = self.plan(Link(url, context=own), id=1, category="a").jobs
         [second] = self.plan(Link(url, context=Context({"category": "a"}).encode()), id=2).jobs
         assert Context.decode(first.context).variables == {"category": "a", "id": 2}
         assert first.context_id == second.context_id

@@ -39,7 +39,8 @@ def words(forward):
 
 
 def with_options(page, last):
-    call = "WebForm_DoPostBackWithOptions(new WebForm_PostBackOptions(&quot;btnNext&quot;, &quot;&quot;, true))"
+    options = "new WebForm_PostBackOptions(&quot;btnNext&quot;, &quot;&quot;, true)"
+    call = f"WebForm_DoPostBackWithOptions({options})"
     return f'<a href="javascript:{call}"><img alt=""></a>' * (page < last)
 
 
@@ -81,7 +82,8 @@ class Grid:
         return Reply(f"""<html><body><form method=post action=./>
             <input type=hidden name=__VIEWSTATE value="{state}">
             <input type=submit name=search value=Search><table>{rows}</table>
-            <div class=pager>{self.pager(page, -(-len(self.ids) // SIZE))}</div></form></body></html>""")
+            <div class=pager>{self.pager(page, -(-len(self.ids) // SIZE))}</div>
+            </form></body></html>""")
 
 
 ROWS = {"each": "tr", "key": "id", "fields": {"id": {"css": ".id", "type": "integer"}}}

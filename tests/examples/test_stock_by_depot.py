@@ -101,7 +101,9 @@ def test_changes_in_the_lists_reach_the_records(stock, source):
         ("toys & games", as_json({"ids": [6], "count": 2, "depot": "north", "next": None})),
     ],
 )
-def test_a_failed_request_keeps_the_records_behind_it(project, stock, source, what, fault):
+@pytest.mark.parametrize("tracked", ["track: false", "track: true"])
+def test_a_failed_request_keeps_its_records(project, stock, source, what, fault, tracked):
+    source.write_text(source.read_text().replace("track: false", tracked))
     thresher.run(source)
     stock.faults[what] = fault
     for _ in range(2):

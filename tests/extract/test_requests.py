@@ -90,7 +90,8 @@ def test_a_list_repeats_its_parameter(ask):
     ],
 )
 def test_a_value_stays_a_value_in_graphql(ask, query, value, sent):
-    assert json.loads(ask(f"{{json: {{query: '{query}'}}}}", value).json) == {"query": sent}
+    field = "many: true" if isinstance(value, list) else "type: json"
+    assert json.loads(ask(f"{{json: {{query: '{query}'}}}}", value, field).json) == {"query": sent}
 
 
 def test_a_request_with_no_url_goes_to_the_page_or_to_the_link_found(extract):

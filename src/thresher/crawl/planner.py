@@ -286,6 +286,8 @@ class Planner:
         if context.variables and EVERY not in needed:
             kept = {name: value for name, value in context.variables.items() if name in needed}
             context = replace(context, variables=kept)
+        if context.variables and (tokens := self._source.untracked_variables):
+            context = replace(context, untracked=tuple(sorted(tokens & context.variables.keys())))
         if context.entry and kind not in self._needs_entry:
             context = replace(context, entry={})
         request = self._first_page(request, kind)

@@ -40,7 +40,8 @@ class _Piece(NamedTuple):
     """A link in a pager, or the text between two."""
 
     text: str
-    link: Element | None  # None for the current page, too
+    element: Element | None = None
+    is_link: bool = False  # not for the current page, even if that has one
 
 
 def find_pager(postbacks: Sequence[Postback]) -> Pager | None:
@@ -106,18 +107,18 @@ def _numbered_pager(link: Postback, postbacks: Sequence[Postback]) -> Pager | No
             return None
         pieces = list(_pieces(box))
         numbers = {at: int(n[1]) for at, p in enumerate(pieces) if (n := _NUMBER.fullmatch(p.text))}
-        if unlinked := [at for at in numbers if pieces[at].link is None]:
+        if unlinked := [at for at in numbers if not pieces[at].is_link]:
             break
     else:
         return None
     place, current = unlinked[0], numbers[unlinked[0]]
-    words = (p.text for at, p in enumerate(pieces) if not (p.link or at in numbers))
+    words = (p.text for at, p in enumerate(pieces) if not (p.is_link or at in numbers))
     is_bare = len(box.select("tr")) < 2 and all(map(_is_a_caption, words))
     is_a_run = len(unlinked) == 1 and all(a < b for a, b in pairwise(numbers.values()))
     adjoins = {current - 1, current + 1} & {*numbers.values()} or link.label in _MORE_PAGES
     if not (is_a_run and adjoins and (is_bare or _page_asked_for(link))):
         return None
-    inside = {piece.link: at for at, piece in enumerate(pieces)}
+    inside = {piece.element: at for at, piece in enumerate(pieces)}
     links = [other for other in postbacks if other.element in inside]
     later = [other for other in links if inside[other.element] > place and _is_enabled(other)]
     onward = [other for other in later if _number(other) == current + 1]
@@ -138,9 +139,9 @@ def _is_a_caption(text: str) -> bool:
 def _pieces(box: Element) -> Iterator[_Piece]:
     for node in box.children:
         if not isinstance(node, Element):
-            yield from [_Piece(text, None)] if (text := collapse(node.text)) else []
+            yield from [_Piece(text)] if (text := collapse(node.text)) else []
         elif node.matches("a, input, button"):
             is_link = (node.attr("href") or node.attr("onclick")) and not _is_marked(node, _CURRENT)
-            yield _Piece(collapse(node.text) or node.attr("value") or "", node if is_link else None)
+            yield _Piece(collapse(node.text) or node.attr("value") or "", node, bool(is_link))
         else:
             yield from _pieces(node)

@@ -48,6 +48,7 @@ class Context(msgspec.Struct, frozen=True, omit_defaults=True):
     join: HalfRow | None = None
     file: FileLink | None = None
     entry_kind: str | None = None  # for a sitemap or feed, the kind of its entries
+    untracked: tuple[str, ...] = ()  # variables that are new with each run, and identify nothing
 
     @property
     def completes_a_row(self) -> bool:
@@ -65,7 +66,12 @@ class Context(msgspec.Struct, frozen=True, omit_defaults=True):
     def adds_values_to(self, parent: str) -> bool:
         """Return True if it holds values from the page before, whose own context is `parent`."""
         inherited = Context.decode(parent).variables
-        return self.join is not None or not self.variables.items() <= inherited.items()
+        return self.join is not None or not self.tracked().variables.items() <= inherited.items()
+
+    def tracked(self) -> "Context":
+        """Return it without its untracked variables."""
+        kept = {name: value for name, value in self.variables.items() if name not in self.untracked}
+        return msgspec.structs.replace(self, variables=kept, untracked=())
 
     def encode(self) -> str:
         """Return the text that is stored with a link or job. It is empty for no context."""

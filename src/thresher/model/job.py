@@ -6,6 +6,7 @@ import msgspec
 
 from thresher.model import urls
 from thresher.model.capture import Capture
+from thresher.model.context import Context
 from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter, Part, Reading
 from thresher.model.ids import digest
@@ -116,9 +117,17 @@ class NewJob(msgspec.Struct, frozen=True):
     @property
     def context_id(self) -> bytes:
         """A digest of its context, which also tells a look from the page's own job."""
+        context = (
+            Context.decode(self.context).tracked().encode() if self.has_tokens else self.context
+        )
         if self.meta.look:
-            return digest(self.context, str(self.meta.look))
-        return digest(self.context) if self.context else b""
+            return digest(context, str(self.meta.look))
+        return digest(context) if context else b""
+
+    @property
+    def has_tokens(self) -> bool:
+        """True if its context has untracked variables, which an earlier reading had otherwise."""
+        return '"untracked":' in self.context and bool(Context.decode(self.context).untracked)
 
     def as_job(self, id: int) -> "Job":
         """Return it as a stored job with this id."""

@@ -19,6 +19,7 @@ from urllib.parse import unquote_plus
 from thresher.model.ids import digest
 from thresher.model.secrets import REDACTED_PREFIX, QueryValue, escape_for_url
 from thresher.source import credential_names as names
+from thresher.source.inputs import TEMPLATE
 from thresher.source.values import as_text
 from thresher.source.yamlfile import Location, scalars
 
@@ -107,12 +108,18 @@ def find_credentials(data: object) -> WrittenCredentials:
         )
 
     for at, candidates in parameters.items():
-        taken = _outermost(filter(is_credential, candidates))
+        written = (found for found in candidates if not _is_scraped(at, found.value))
+        taken = _outermost(filter(is_credential, written))
         if masks := {
             parameter.span: f"${{{found.variable_for(*parameter[:2])}}}" for parameter in taken
         }:
             found.texts[at] = replace_spans(texts[at], masks)
     return found
+
+
+def _is_scraped(at: Location, text: str) -> bool:
+    """Return True if a text in a link's request is filled in from the page."""
+    return as_in_start(at) != at and bool(TEMPLATE.search(text))
 
 
 def _parameters(at: Location, text: str) -> Iterator[_Parameter]:
@@ -165,6 +172,8 @@ def _redact_comment(comment: str) -> str:
 def credential_spans(data: Any, at: Location, value: str) -> list[Span]:
     """Return where this value of a source's data has a credential that is not a variable."""
     section, name = at[-2:-1], str(at[-1])
+    if section == ("headers",) and _is_scraped(at, value):
+        return []
     if pair := _USER_AND_PASSWORD.match(value):
         # Some APIs and proxies take their key as the user, with no password or any.
         is_a_key = not pair[2] or names.looks_generated(pair[1])

@@ -16,7 +16,15 @@ from thresher.model import jsontext
 from thresher.model.csvfile import IsWanted
 from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
-from thresher.source import bases, error_messages, inputs, parser_code, tls, validation
+from thresher.source import (
+    bases,
+    error_messages,
+    inputs,
+    link_variables,
+    parser_code,
+    tls,
+    validation,
+)
 from thresher.source.environment import Environment, read_environment
 from thresher.source.implied_types import add_implied_types
 from thresher.source.merged_file import MergedFile
@@ -242,6 +250,8 @@ def _load(
         found += inputs.ambiguous_comment_errors(text, rows)
     if found:
         raise SourceError([file.problem(at, variables.mask(message)) for at, message in found])
+    if unsent := [file.problem(*found) for found in link_variables.warnings(source)]:
+        return replace(source, warnings=(*source.warnings, *unsent))
     return source
 
 

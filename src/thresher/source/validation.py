@@ -40,7 +40,7 @@ def data_errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[M
             yield kind_at, 'a kind of page cannot start with "_". Rename it.'
         yield from _check_fields(kind_at, mapping(kind.get("fields")), may_be_bare=False)
         for at, follow in entries(kind, kind_at, "follow"):
-            yield from _check_known_kind((*at, "page"), _page_of(follow), kinds)
+            yield from _check_known_kind(_place_of_page(at, follow), _page_of(follow), kinds)
         for raw in records_of(kind, kind_at):
             at, record = raw.at, raw.written
             bare = bool("parser" in kind or raw.parent or record.keys() & {"each", "transform"})
@@ -259,7 +259,7 @@ def _check_known_kind(at: Location, kind: Any, kinds: dict[str, Any]) -> Iterato
 
 def _check_join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> Iterator[Message]:
     name = _page_of(record.get("join"))
-    yield from _check_known_kind((*at, "join", "page"), name, kinds)
+    yield from _check_known_kind(_place_of_page((*at, "join"), record.get("join")), name, kinds)
     if isinstance(name, str) and name in kinds:
         theirs = {field.lower() for field in mapping(mapping(kinds[name]).get("fields"))}
         if not theirs:
@@ -317,6 +317,10 @@ def _check_same_table(
 def _page_of(lead: Any) -> Any:
     """Return the kind of page that a start or a link names, which may be in its `request`."""
     return mapping(lead).get("page") or mapping(mapping(lead).get("request")).get("page")
+
+
+def _place_of_page(at: Location, lead: Any) -> Location:
+    return (*at, "page") if "page" in mapping(lead) else (*at, "request", "page")
 
 
 def _key_of(record: dict[str, Any]) -> list[Any]:

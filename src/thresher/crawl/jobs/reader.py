@@ -53,7 +53,7 @@ class PageReader:
 
     def is_current(self, job: Job, reading: Reading | None) -> bool:
         """Return True if a reading was made by today's rules, in this job's context."""
-        if reading is None or reading.context_id != job.context_id:
+        if reading is None or reading.context_id != job.context_id or job.has_tokens:
             return False
         return reading.version == self._source.extractor_versions[job.page_kind]
 

@@ -143,6 +143,8 @@ class ListReadings:
     def _why_early(self, reading: list[Visit]) -> str | None:
         """Return why paging seems to have stopped before the list's end, if it does."""
         rules, last = self.paged.rules, self._view.final(reading[-1])
+        if last.job.request.turn and not self._is_a_page_of(reading):
+            return "a postback for the next page gave none"
         following = self._lists.next_by_paging(reading[-1]) if rules else None
         if isinstance(following, Skip) and following.reason != PAST_HOPS:
             return f"the next page is {following.reason}"
@@ -152,6 +154,11 @@ class ListReadings:
             return "`while` is true, and no page follows" if last.paging.more else None
         was_promised = rules.while_ or (last.verdict == "gone" and not rules.counts)
         return "the next page is gone, or has no body" if reading[1:] and was_promised else None
+
+    def _is_a_page_of(self, reading: list[Visit]) -> bool:
+        """Return False if the last page is blank, or is the first again, as when a session ends."""
+        first, last = (self._view.items(page) for page in (reading[0], reading[-1]))
+        return bool(last) and (last != first or not reading[1:])
 
 
 def _stated_totals(reading: list[Visit]) -> set[int]:

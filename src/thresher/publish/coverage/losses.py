@@ -247,11 +247,24 @@ class Losses:
             for link, new in self._old_targets(old):
                 for published in self._unreached.get(visits.key_of(new), ()):
                     if (child := self._old_pages.get(published.id)) is None:
-                        job = new.as_job(old.owner.job.id)
-                        child = self._add_old_page(published, job, old.owner, is_reached=False)
+                        child = self._add_below(old, published, new)
                         waiting.append(child)
                     old.children.append((child, link))
                     child.parents.append(old)
+
+    def _add_below(self, parent: OldPage, published: Published, job: NewJob) -> OldPage:
+        """Add an old page that has no job, unless it is a listing's with other variables."""
+        view, is_listing = self._view, job.context and job.page_kind in self._source.list_kinds
+        for visit in view.visits_of_page(job.page) if is_listing else ():
+            if visit.job.page_kind == job.page_kind and not view.last_published(visit.job):
+                old = self._add_old_page(
+                    published, job.as_job(visit.job.id), visit, is_reached=True
+                )
+                self._by_job[visit.job.id].append(old)
+                return old
+        return self._add_old_page(
+            published, job.as_job(parent.owner.job.id), parent.owner, is_reached=False
+        )
 
     def _old_targets(self, old: OldPage) -> Iterator[tuple[Link | None, NewJob]]:
         """Yield the jobs that an old page led to, each with its link unless it was by paging."""
@@ -272,7 +285,9 @@ class Losses:
         """Return the links that an old page had, and that its visit no longer has."""
         view, id = self._view, old.owner.extraction_id
         links = view.reading(old.published.id).links if old.published.has_links else ()
-        kept = set(view.reading(id).links) if links and old.is_reached and id else set()
+        # With other variables, the same link leads to another job.
+        is_same = old.is_reached and old.job.context_id == old.owner.job.context_id
+        kept = set(view.reading(id).links) if links and is_same and id else set()
         return [link for link in links if link not in kept]
 
     def _attach_pages_in_doubt(self) -> None:
@@ -282,5 +297,8 @@ class Losses:
             gap = self._view.in_doubt.get(published.id)
             if gap and published.id not in self._old_pages:
                 for owner in view.visits_of_page(gap.page)[:1]:
-                    orphan = self._add_old_page(published, owner.job, owner, is_reached=False)
+                    # It may be that very page, as it was read with other variables.
+                    is_own = (published.page, published.page_kind) == visits.key_of(owner.job)[:2]
+                    is_own &= owner.job.page_kind in self._source.list_kinds
+                    orphan = self._add_old_page(published, owner.job, owner, is_reached=is_own)
                     self._by_job[owner.job.id].append(orphan)

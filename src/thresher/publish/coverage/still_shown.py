@@ -24,6 +24,7 @@ from thresher.store.pages.visits import Visit
 _BYTES_SEARCHED = 50_000_000  # for one page's lost rows, of which at least a few are sought
 _FEWEST_SOUGHT = 20
 _MOST_RETITLED = 3
+_SHORT_NUMBER = re.compile(r"\d{1,3}")
 _FILTER = re.compile(r"\b(not|has)\(")
 
 
@@ -115,8 +116,11 @@ def _lost_requests(
     counts = Counter((name, str(value)) for row in rows.values() for name, value in row.items())
     shared = {pair for pair, count in counts.items() if count > 1}
     for row in filter(None, map(rows.get, lost)):
-        if own := [name for name, value in row.items() if (name, str(value)) not in shared]:
-            yield str(row[own[0]]), RowPattern.of(row, own[:1], shared, before)
+        own = {name: value for name, value in row.items() if (name, str(value)) not in shared}
+        # A short number may stand anywhere, as in a count.
+        key = [name for name, value in own.items() if not _SHORT_NUMBER.fullmatch(str(value))]
+        if key:
+            yield str(own[key[0]]), RowPattern.of(own, key[:1], (), before)
 
 
 def _lost_rows(
