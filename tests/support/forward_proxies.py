@@ -38,3 +38,20 @@ class ForwardProxy:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+def through_the_pool(project, site, fetch=None, **keys):
+    """A source that uses ${PROXIES}. It has no retry, so a failure that costs a page shows."""
+    return project.source(
+        site, fetch={"proxy": "${PROXIES}", "retries": 0, **(fetch or {})}, **keys
+    )
+
+
+def health(project):
+    """What `thresher hosts` says of each proxy, by its name."""
+    return {row["proxy"]: row for row in project.json("hosts") if "proxy" in row}
+
+
+def states(project, pool):
+    found = health(project)
+    return [found[proxy.name]["state"] for proxy in pool]

@@ -1,4 +1,4 @@
-"""Hosts that get no requests: those blocked by hand, and those that asked for a wait."""
+"""Hosts that are blocked by hand or asked for a wait, and the health of proxies."""
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder
@@ -8,6 +8,7 @@ from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
 from thresher.queries.hosts import list_stopped
+from thresher.queries.proxies import ProxyHealth, list_proxies
 from thresher.store.queue import blocklist
 
 
@@ -30,6 +31,11 @@ def unblock_host(host: str, *, home: Folder = None) -> None:
 def stopped_hosts(home: Folder = None) -> list[Row]:
     """List the hosts that are blocked, and then those that asked for a wait."""
     return lookup.query(home, list_stopped, [])
+
+
+def proxy_health(home: Folder = None) -> list[ProxyHealth]:
+    """List each source's proxies, with their health."""
+    return lookup.query(home, list_proxies, [])
 
 
 def _name(host: str) -> str:

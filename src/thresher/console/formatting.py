@@ -17,7 +17,7 @@ _CONTEXT = 40  # letters around a difference
 _IN_TICKS = re.compile("`([^`]+)`")
 _TONES = {
     "good": "ok done completed succeeded published created accepted active alive allowed indexed "
-    "fetched no_new_content not_modified",
+    "fetched no_new_content not_modified healthy",
     "warn": "partial degraded retrying delayed deferred stale disallowed late",
     "bad": "failed failing dead blocked error removed rejected lost refused",
     "busy": "running leased working publishing",

@@ -12,6 +12,7 @@ from thresher.model.job import ARCHIVE_HOST
 from thresher.model.table import Row
 from thresher.queries import run_scope, times
 from thresher.queries.filters import PAGE_SIZE, Filter, PageSize, ShortText
+from thresher.queries.proxies import ProxyHealth, list_proxies
 from thresher.store.accounts import privacy
 from thresher.store.database import now
 from thresher.store.queue import blocklist
@@ -81,12 +82,13 @@ class Block:
 
 @dataclass(frozen=True)
 class Hosts:
-    """One page of hosts, with the number of all hosts in each state, and every block."""
+    """One page of hosts, with the number of all hosts in each state, every block and every proxy."""
 
     items: list[Host]
     next: str | None
     states: dict[HostState, int]
     blocks: list[Block]
+    proxies: list[ProxyHealth]
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ def list_hosts(conn: Connection, account: str, wanted: HostFilter) -> Hosts:
         rows[limit - 1].name if rows[limit:] else None,
         {name: counts.get(name, 0) for name in get_args(HostState)},
         blocks(conn),
+        list_proxies(conn, account),
     )
 
 

@@ -1,6 +1,6 @@
 """`thresher hosts`, `block` and `unblock`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,19 +8,39 @@ from thresher import api
 from thresher.cli import output
 from thresher.cli.options import Json, Why
 
+if TYPE_CHECKING:
+    from thresher.queries.proxies import ProxyHealth
+
 _Host = Annotated[str, typer.Argument(metavar="HOST", help="A name, with or without a port.")]
 
 
 def hosts(as_json: Json = False) -> None:
-    """List the hosts that are blocked, or that asked for a wait."""
-    found = api.hosts.stopped_hosts()
+    """List the hosts that are blocked or waited for, and each proxy's health."""
+    found, proxies = api.hosts.stopped_hosts(), api.hosts.proxy_health()
     if as_json:
-        output.print_json(found)
-    elif found:
+        output.print_json([*found, *map(_as_a_host, proxies)])
+        return
+    if found:
         rows = [(row["host"], row["until"] or "`thresher unblock`", row["reason"]) for row in found]
         output.print_table(("host", "until", "reason"), rows)
     else:
         output.say("No host is blocked or waited for.")
+    if proxies:
+        headers = ("proxy", "source", "state", "requests", "failures", "rests until", "reason")
+        output.print_table(headers, map(_cells, proxies))
+
+
+def _as_a_host(proxy: "ProxyHealth") -> dict[str, object]:
+    """Return a proxy with the keys of a host too, so that every line of the JSON has those."""
+    name = proxy.proxy.partition("://")[2]
+    return {"host": name, "blocked": False, "until": proxy.resting_until, **vars(proxy)}
+
+
+def _cells(proxy: "ProxyHealth") -> tuple[object, ...]:
+    hosts = f"{', '.join(proxy.blocked_by[:3])}: " if proxy.state == "blocked" else ""
+    counts = (proxy.requests, proxy.failures)
+    reason = hosts + (proxy.reason or "")
+    return proxy.proxy, proxy.source, proxy.state, *counts, proxy.resting_until, reason
 
 
 def block(host: _Host, reason: Why = "") -> None:

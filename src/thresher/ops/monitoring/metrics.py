@@ -23,6 +23,7 @@ from thresher.fetch.source_levels import level_class
 from thresher.model.summary import RecordCounts
 from thresher.ops.monitoring import memory, queries
 from thresher.ops.monitoring.queries import BySource, Figures
+from thresher.queries.proxies import ProxyHealth, list_proxies
 from thresher.runtime.status import ServiceStatus
 from thresher.settings import settings
 from thresher.source.levels import level_names
@@ -34,6 +35,7 @@ from thresher.store.runtime import nodes, tasks
 Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
 
 _MOST_CONSUMERS = 100
+_MOST_PROXIES = 1000
 _STATUSES = ("ok", "partial", "failed", "aborted")
 _RESULTS = tuple(field.name for field in fields(RecordCounts))
 
@@ -66,6 +68,7 @@ def fleet_metrics(conn: Connection, most_sources: int) -> list[Metric]:
         *_work(by_source, names, at),
         *_scheduling(conn, at),
         *_budgets(conn, at),
+        *_proxies(conn),
         *_backlogs(conn, at),
     ]
 
@@ -137,6 +140,21 @@ def _budgets(conn: Connection, at: float) -> Iterator[Metric]:
         spent[share.provider,] += share.credits
     yield gauge("budget_spent_credits", "Spent or reserved today, in UTC.", spent, "provider")
     yield gauge("budget_limit_credits", "The daily budget.", limits, "provider")
+
+
+def _proxies(conn: Connection) -> Iterator[Metric]:
+    found: dict[tuple[str, ...], ProxyHealth] = {
+        (one.source, one.proxy): one for one in list_proxies(conn)[:_MOST_PROXIES]
+    }
+    labels = ("source", "proxy")
+    up = {key: one.state not in ("dead", "blocked") for key, one in found.items()}
+    yield gauge("proxy_up", "0 from its last rest until it works again.", up, *labels)
+    resting = {key: one.resting_until is not None for key, one in found.items()}
+    yield gauge("proxy_resting", "1 while it rests, from any host.", resting, *labels)
+    requests = {key: one.requests for key, one in found.items()}
+    yield counter("proxy_requests", "Attempts at a page or robots.txt.", requests, *labels)
+    failures = {key: one.failures for key, one in found.items()}
+    yield counter("proxy_failures", "Attempts that failed by its fault.", failures, *labels)
 
 
 def _backlogs(conn: Connection, at: float) -> Iterator[Metric]:
