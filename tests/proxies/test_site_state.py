@@ -47,7 +47,7 @@ class Shop:
     def page(self, request, visitor, sid):
         if request.path == "/login":
             if request.method == "GET":
-                return FORM
+                return redirect("/") if "user" in visitor else FORM
             visitor["user"] = self.logins.append(request.peer) or "ann"
             return links("/")
         if self.needs_login and "user" not in visitor:

@@ -35,6 +35,7 @@ _QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb\\?['"].*""", re.DOTALL)
 _BYTES_PER_TIMEOUT = 1_000_000
 
 OnSent = Callable[[], None]
+_Pool = tuple[SocketFactory | None, bool, bool]  # guard, traced, and relayed by an HTTP proxy
 
 
 class Sink(Protocol):
@@ -91,7 +92,7 @@ class Client:
             self._settings.timeout,
             user_agent(source),
         )
-        self._sessions: dict[tuple[SocketFactory | None, bool], aiohttp.ClientSession] = {}
+        self._sessions: dict[_Pool, aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
         """Close every connection."""
@@ -144,7 +145,8 @@ class Client:
         is_trusted = self._scope.trusts(request.url)
         factory = await address_guard.socket_factory(url.raw_host or "", is_trusted, builder.proxy)
         sent, archived = builder.headers(request, validators, self._cookies.for_url(url))
-        async with self._session(factory, on_sent is not None).request(
+        is_relayed = proxies.reads_requests(builder.proxy, request.url)
+        async with self._session((factory, on_sent is not None, is_relayed)).request(
             request.method,
             url,
             headers=sent,
@@ -154,7 +156,7 @@ class Client:
         ) as reply:
             self.tls.answered.add(urls.origin_of(request.url))
             headers = tuple([decode_header(name, value) for name, value in reply.raw_headers])
-            if reply.status >= 400 and proxies.reads_requests(builder.proxy, request.url):
+            if is_relayed:
                 proxies.raise_for_own_page(reply.status, map(": ".join, headers))
             if "Set-Cookie" in reply.headers:
                 self._cookies.receive(url, [v for k, v in headers if k.lower() == "set-cookie"])
@@ -217,12 +219,14 @@ class Client:
                 raise
             return b"", b""  # the status says all that matters
 
-    def _session(self, factory: SocketFactory | None, traced: bool) -> aiohttp.ClientSession:
+    def _session(self, pool: _Pool) -> aiohttp.ClientSession:
         """Return the pool to use. Guarded hosts have their own, as do costly traced requests."""
-        if (factory, traced) not in self._sessions:
+        if pool not in self._sessions:
+            factory, traced, is_relayed = pool
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_report_sent)
             tracing.on_request_chunk_sent.append(_report_sent)
+            # Tinyproxy hangs up after each response without saying so, which would fail the next.
             connector = Connector(
                 self.tls.context,
                 self.tls.connect,
@@ -230,8 +234,9 @@ class Client:
                 self.builder.proxy,
                 limit=0,
                 ttl_dns_cache=60,
+                force_close=is_relayed,
             )
-            self._sessions[factory, traced] = aiohttp.ClientSession(
+            self._sessions[pool] = aiohttp.ClientSession(
                 connector=connector,
                 proxy=connector.http_proxy,
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -240,7 +245,7 @@ class Client:
                 trace_configs=[tracing] if traced else None,
                 middlewares=(send_once,) if traced else (),
             )
-        return self._sessions[factory, traced]
+        return self._sessions[pool]
 
 
 async def _report_sent(session: object, context: Any, details: object) -> None:

@@ -99,6 +99,8 @@ class Crawler:
         session = self.downloader.session_of(job)
         level = self._escalation.choose_level(job, job.level) or HTTP
         level = HTTP if session.levels.is_paid(level) else level
+        if self.router:
+            self.router.health.count(job.meta.session, requests=1)
         try:
             exchange, _ = await self._fetch(job, level, pacing, ())
         except LevelOff as error:

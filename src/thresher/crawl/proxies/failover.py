@@ -28,7 +28,7 @@ async def judge(
     elif result.outcome == "deferred":
         if result.status != 503:  # which is about the site, and not about who asks
             router.throttled(job, result.status or 0, result.wait)
-    elif result.status:
+    elif result.status and result.status < 500:  # an error here too clears the earlier proxies
         router.served(result)
     else:
         router.drop_trial(job)

@@ -46,7 +46,7 @@ class Primer:
             has_parent = job.parent in sent and self._tokens[session].knows(job.parent)
         else:
             has_parent = job.parent in sent
-        return has_parent and state.setters(job.host) - {job.id} <= sent
+        return has_parent and set(state.setters(job.host)) - {job.id} <= sent
 
     def in_session(self, job: Job, session: int) -> Job:
         """Return a job as it is sent in this session."""
@@ -56,9 +56,8 @@ class Primer:
     async def prime(self, job: Job, session: int, repeat: Repeat) -> None:
         """Make a session ready for a job. Raises FetchError or HostBusy."""
         state, tokens = self._state, self._tokens[session]
-        setters = state.setters(job.host) - {job.id}
-        wanted = {*setters, *filter(None, [job.parent])}
-        earlier = await self._database.transact(partial(proxy_state.with_ancestors, ids=wanted))
+        wanted = [id for id in (*state.setters(job.host), job.parent) if id and id != job.id]
+        earlier = await self._database.transact(partial(proxy_state.with_ancestors, wanted=wanted))
         for step in self._to_repeat(job, session, earlier):
             repeated = partial(repeat, self.in_session(step, session))
             is_here = step.host == job.host
@@ -68,7 +67,7 @@ class Primer:
             state.mark_sent(job.host, session, [step.id])
         if job.parent and not tokens.knows(job.parent):
             tokens.learn(job.parent, ())
-        state.mark_sent(job.host, session, sorted(wanted))
+        state.mark_sent(job.host, session, wanted)
 
     def _to_repeat(self, job: Job, session: int, earlier: list[Job]) -> list[Job]:
         """Return the jobs from the first that the session has not sent, since order matters."""
@@ -76,7 +75,7 @@ class Primer:
         setters, sent = state.setters(job.host), state.sent_in(job.host, session)
         if job.parent and job.meta.session == session:
             sent.add(job.parent)
-        for id in sorted(parents, reverse=True):  # what led to a page was sent before it
+        for id in reversed(parents):  # what led to a page was sent before it
             sent.update(filter(None, [parents[id]] * (id in sent)))
         if has_token(job.request) and job.meta.session != session:
             sent.discard(job.parent or 0)
@@ -93,7 +92,7 @@ class Primer:
             for step in steps
             if step.meta.turned and is_get(step) and not has_token(step.request)
         ]
-        skipped = set(numbered[:-_LIST_PAGES_REPEATED]) - setters
+        skipped = set(numbered[:-_LIST_PAGES_REPEATED]) - set(setters)
         steps = [replace(step, kind="crawl") for step in steps if step.id not in skipped]
         return list(dropwhile(lambda step: step.id in sent, steps))
 

@@ -77,9 +77,11 @@ class SiteState:
         own = self.of(host).home
         return next((other.home for other in self.sharing(host)), None) if own is None else own
 
-    def setters(self, host: str) -> set[int]:
-        """Return the jobs that a session must have sent, to have a host's state."""
-        return {id for affinity in self.sharing(host) for id in affinity.setters}
+    def setters(self, host: str) -> list[int]:
+        """Return, in order, the jobs that a session must have sent to have a host's state."""
+        sharing = self.sharing(host)
+        ids = [id for affinity in sharing for id in affinity.setters]
+        return sorted(ids) if sharing[1:] else ids  # each host knows only its own order
 
     def sent_in(self, host: str, session: int) -> set[int]:
         """Return the jobs that a session has sent lately, as far as they are remembered."""
@@ -100,7 +102,7 @@ class SiteState:
         affinity.home, affinity.keeps_state = session if home is None else home, True
         earlier = [] if _is_forgotten(affinity, session) else affinity.sent.get(session, [])
         if ids:
-            sent, setters = list(dict.fromkeys([*earlier, *ids])), self.setters(host)
+            sent, setters = list(dict.fromkeys([*earlier, *ids])), set(self.setters(host))
             others = [id for id in sent if id not in setters]
             earlier = [*setters.intersection(sent), *others[-_PARENTS_REMEMBERED:]]
         affinity.sent[session], affinity.used_at[session] = earlier, round(time.time())

@@ -1,6 +1,6 @@
 """What a run's workers share about a pool: each proxy's health, and each host's affinity."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import msgspec
 from sqlalchemy import Connection, Update, delete, select, update
@@ -111,16 +111,24 @@ def save_rests(conn: Connection, source_id: int, changed: Collection[Health]) ->
         conn.execute(_update(source_id, health).values(rest))
 
 
-def with_ancestors(conn: Connection, ids: Collection[int]) -> list[Job]:
-    """Return these jobs and all that led to them, oldest first."""
+def with_ancestors(conn: Connection, wanted: Sequence[int]) -> list[Job]:
+    """Return these jobs in their order, each after all that led to it."""
     found: dict[int, Job] = {}
+    ids = set(wanted)
     while ids:
         generation = [
             rows.to_job(row) for row in conn.execute(select(jobs).where(jobs.c.id.in_(ids)))
         ]
         found |= {job.id: job for job in generation}
         ids = {job.parent for job in generation if job.parent and job.parent not in found}
-    return [found[id] for id in sorted(found)]
+    ordered: dict[int, Job] = {}
+    for id in wanted:
+        line = []
+        while id in found:
+            line.append(job := found.pop(id))
+            id = job.parent or 0
+        ordered |= {job.id: job for job in reversed(line)}
+    return list(ordered.values())
 
 
 def borrow_turn(conn: Connection, run: Run, host: str, seconds: float) -> bool:
