@@ -63,6 +63,8 @@ class Sessions:
         if number not in self._open:
             cookies, proxy = self._new_jar(number), self._urls[number] if self._urls else None
             levels = SourceLevels(self._source, cookies, proxy)
+            if self._open:
+                levels.share_with(next(iter(self._open.values())).levels)
             login = self._new_login(levels, cookies) if self._new_login else None
             self._open[number] = Session(levels, cookies, login)
         return self._open[number]

@@ -151,7 +151,8 @@ def from_proxy_status(status: int) -> FetchError:
     """Return the error for a request that `fetch.proxy` refused with this status."""
     reason = f"the proxy answered HTTP {status}{_PROXY_REMEDIES.get(status, '')}"
     may_pass = status >= 500 or status in (408, 429)
-    kind = FailureKind.PROXY_PASSWORD if status in (401, 407) else FailureKind.PROXY_REFUSED
+    kind = FailureKind.PROXY_FAILED if status >= 500 else FailureKind.PROXY_REFUSED
+    kind = FailureKind.PROXY_PASSWORD if status in (401, 407) else kind
     return FetchError(reason, may_pass=may_pass, kind=kind)
 
 

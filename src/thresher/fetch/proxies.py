@@ -11,6 +11,7 @@ from thresher.fetch.failures import FetchError
 from thresher.model.reasons import FailureKind
 from thresher.source.proxies import PORTS
 
+_SOCKS_NOT_ALLOWED = 2
 _GATEWAY_ERRORS = (502, 503, 504)
 # The headers with which Squid, Tinyproxy, and any proxy that follows RFC 9209 mark their own pages.
 _OWN_PAGE = re.compile(r"x-squid-error:|server: *tinyproxy|proxy-status:.*\berror=", re.IGNORECASE)
@@ -68,8 +69,9 @@ async def socks_connection(proxy: str, host: str, port: int) -> socket.socket:
         return await client.connect(host, port, timeout=float("inf"))  # the request has its own
     except ProxyError as error:
         if error.error_code is not None:
-            reason = f"the proxy could not reach the host: {str(error).lower()}"
-            raise FetchError.of(FailureKind.PROXY_REFUSED, reason) from None
+            is_forbidden = error.error_code == _SOCKS_NOT_ALLOWED
+            kind = FailureKind.PROXY_REFUSED if is_forbidden else FailureKind.PROXY_FAILED
+            raise FetchError.of(kind, f"{kind.sentence}: {str(error).lower()}") from None
         is_password = re.search("authentication failure|No acceptable", str(error))
         kind = FailureKind.PROXY_PASSWORD if is_password else FailureKind.NOT_SOCKS
         raise FetchError.of(kind) from None

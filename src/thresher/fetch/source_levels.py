@@ -33,6 +33,11 @@ class SourceLevels:
             for name, level in levels.items()
         }
 
+    def share_with(self, first: "SourceLevels") -> None:
+        """Use the browser of another session, so that a pool of proxies starts only one."""
+        for name in self.clients.keys() & first.clients.keys():
+            self.clients[name].level.share_with(first.clients[name].level)
+
     def sender(self, name: str) -> Sender:
         """Return the client of a level."""
         return self.http if name == HTTP else self.clients[name]

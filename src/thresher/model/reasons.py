@@ -89,6 +89,7 @@ class FailureKind(Enum):
         _HOST,
         "the proxy refuses the user and password: check them in `fetch.proxy`",
     )
+    PROXY_FAILED = Retry.LATER, _HOST, "the proxy could not reach the host"
     PROXY_REFUSED = Retry.LATER, _HOST, "the proxy refuses the request"
 
     # TLS.

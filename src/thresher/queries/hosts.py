@@ -82,7 +82,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Hosts:
-    """One page of hosts, with the number of all hosts in each state, every block and every proxy."""
+    """One page of hosts, with the number of all hosts in each state, and all blocks and proxies."""
 
     items: list[Host]
     next: str | None

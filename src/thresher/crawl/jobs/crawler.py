@@ -98,7 +98,8 @@ class Crawler:
         """Ask for an earlier page again, and keep nothing of it. Raises FetchError."""
         session = self.downloader.session_of(job)
         level = self._escalation.choose_level(job, job.level) or HTTP
-        level = HTTP if session.levels.is_paid(level) else level
+        if session.levels.is_paid(level):  # a provider's visit leaves no state with a proxy
+            return Extraction()
         if self.router:
             self.router.health.count(job.meta.session, requests=1)
         try:

@@ -1,5 +1,7 @@
 """Which failures may be a proxy's, so that another proxy is worth a try."""
 
+import re
+
 from thresher.extract.verdicts.classifier import asks_to_slow_down
 from thresher.fetch import failures, proxies, retry
 from thresher.fetch.failures import FetchError
@@ -17,6 +19,7 @@ _DEAD = {
 _REFUSED = {FailureKind.BLOCKED, FailureKind.PROXY_REFUSED}
 # A proxy that hangs, drops connections or answers in the site's place looks like a faulty site.
 _BROKEN = {
+    FailureKind.PROXY_FAILED,
     FailureKind.TIMED_OUT,
     FailureKind.CLOSED,
     FailureKind.CUT_SHORT,
@@ -26,6 +29,7 @@ _BROKEN = {
     FailureKind.NOT_TLS,
     FailureKind.BAD_CERTIFICATE,
 }
+_WEB_PAGE = re.compile(rb"\s*<(!doctype|html)", re.IGNORECASE)
 _THIS_MACHINES = (FailureKind.OUT_OF_FILES, FailureKind.PRIVATE_ADDRESS)
 
 
@@ -50,6 +54,8 @@ def in_response(response: Response, proxy: str | None) -> Failure | None:
     is_doubtful = status == 403 or proxies.may_be_own_page(proxy, response.url, status)
     if is_doubtful and not retry.retry_after(response):
         return Failure(failures.from_status(status).reason, is_refusal=status == 403)
+    if status == 200 and _WEB_PAGE.match(response.body):  # a block page, or a site's only page
+        return Failure("a web page in place of robots.txt", is_refusal=True, is_common=True)
     return None
 
 

@@ -5,7 +5,6 @@ of them gets it, those that did not are rested. If none does, the failure is the
 """
 
 from collections.abc import Collection, Mapping
-from itertools import compress
 from typing import NamedTuple
 
 from thresher.crawl.proxies import site_state
@@ -23,6 +22,7 @@ from thresher.store.queue.proxy_state import EVERY_HOST, Failure
 
 # A page is tried through so many proxies that have worked, or fewer once failing is no surprise.
 _MOST_TRIED, _MOST_TRIED_AGAIN = 5, 2
+_TIMES_MORE_IF_NEW = 4
 _MOST_SESSIONS_WITH_STATE = 10
 _MOST_CREDIT = 100
 _THROTTLES_BEFORE_MOVING = 3
@@ -56,6 +56,7 @@ class Router:
         self._is_one_visitor = bool(spec.login or spec.oauth2 or has_cookies)
         self._last_home: int | None = None
         self._attempts: dict[str, dict[int, _Attempt]] = {}  # by host, and then by job
+        self._have_worked: set[int] = set()  # on any host
         self._controls: dict[str, Job] = {}  # by host
 
     def choose(self, job: Job, in_flight: Collection[int] = ()) -> int:
@@ -108,7 +109,7 @@ class Router:
         """Note a failure. Return True if the job is to be sent again at no cost to it."""
         host, session, affinity = job.host, job.meta.session, self.state.of(job.host)
         was_resting = bool(self.health.rest_left(session, host))
-        is_known = session in affinity.known or self._is_one_visitor
+        is_known = self._is_known(session, host, failure.is_refusal)
         failure.counts = was_resting or (is_known and not failure.is_dead)
         trial = affinity.trials.setdefault(job.id, {})
         trial[session] = failure
@@ -150,6 +151,7 @@ class Router:
         if attempt and attempt.was_struck:  # an earlier request says nothing of a later rest
             self.health.recover(session, host)
         affinity.known.add(session)
+        self._have_worked.add(session)
         affinity.is_failing = False
         home = self._home(host)
         if home is not None and (home not in self._pool or self.health.rest_left(home, host)):
@@ -206,11 +208,22 @@ class Router:
             for place, id in enumerate(order)
             if id not in trial
         )
+        answers = [failure for failure in trial.values() if not failure.is_dead]
+        if len(answers) >= most * _TIMES_MORE_IF_NEW or sum(f.is_common for f in answers) > 1:
+            return []
         if sum(failure.counts for failure in trial.values()) < most:
             return [id for *_, id in ranked]
-        # One that the host has not met yet may be the only one that it does not refuse.
-        is_new = (not resting and id not in affinity.known for resting, *_, id in ranked)
-        return [] if self._is_one_visitor else list(compress((id for *_, id in ranked), is_new))
+        is_refused = any(failure.is_refusal for failure in answers)
+        usable = (id for is_resting, *_, id in ranked if not is_resting)
+        return [id for id in usable if not self._is_known(id, host, is_refused)]
+
+    def _is_known(self, session: int, host: str, is_refused: bool) -> bool:
+        """Return True if a failure in this session speaks against the page more than the proxy.
+
+        A proxy that a host has not met yet may well be one that it refuses, or the only other.
+        """
+        has_worked = session in self._have_worked and not is_refused
+        return has_worked or self._is_one_visitor or session in self.state.of(host).known
 
     def _may_leave_home(self, job: Job) -> bool:
         """Return True if another session, once primed, can stand in for the host's own."""

@@ -2,10 +2,9 @@
 
 import asyncio
 import math
-import random
 import time
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, Protocol
 
@@ -13,31 +12,26 @@ import msgspec
 
 from thresher.crawl.jobs.downloader import Downloader, Pacing
 from thresher.crawl.jobs.page_cache import unread_dependency
-from thresher.crawl.login import Authenticator, LoginRefused
-from thresher.crawl.proxies import faults
-from thresher.crawl.proxies.priming import HostBusy
 from thresher.crawl.proxies.router import Router
 from thresher.crawl.worker.backoff import Backoff
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
-from thresher.fetch import retry, robots
+from thresher.crawl.worker.host_setup import HostSetup
+from thresher.fetch import robots
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.script import StepFailed
 from thresher.fetch.request_builder import user_agent
 from thresher.fetch.source_levels import HTTP
-from thresher.model import open_files, urls
-from thresher.model.capture import Response
+from thresher.model import urls
 from thresher.model.context import Context
 from thresher.model.errors import BucketAway
 from thresher.model.extraction import Extraction
 from thresher.model.job import Job, Result
-from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN, FailureKind
 from thresher.model.secrets import escape_for_url
 from thresher.source.source import Source
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import RobotsFile
-from thresher.store.queue.proxy_state import Failure
 
 TURN_SECONDS = 2.0  # for which a host is kept while a rival wants it, or while it must wait
 _PREFETCH = 64  # jobs that are claimed ahead
@@ -93,6 +87,7 @@ class HostSlot:
         self._source, self._settings = source, source.spec.fetch
         self._runner, self._downloader, self._router = runner, runner.downloader, runner.router
         self._window, self._file_limiter = window, file_limiter
+        self._setup = HostSetup(self, runner, window, file_limiter)
         self._tasks: dict[asyncio.Task[None], int] = {}  # each with the files that it may open
         self._timer: asyncio.TimerHandle | None = None
         self._last_send = -math.inf
@@ -141,11 +136,20 @@ class HostSlot:
             self.changed |= rules.crawl_delay > self.lease.interval
             self.lease.interval = max(self.lease.interval, rules.crawl_delay)
 
+    def use_new_robots(self, file: RobotsFile) -> None:
+        """Obey a robots.txt that has just been fetched, and have it stored."""
+        own_interval = self.interval
+        self.unsaved_robots.append(file)
+        self.use_robots(file, 0)
+        # A long Crawl-delay is for pages: it need not also stand before the first.
+        self.not_before = self._last_send + max(own_interval, min(self.interval, TURN_SECONDS))
+        self._last_send = -math.inf
+
     def stop(self) -> None:
         """Start nothing more, and cancel what is in flight."""
         self.closing = True
         if self._exclusive:  # it may have left already
-            self._mark_sent()
+            self.mark_sent()
         for task in self._tasks:
             task.cancel()
 
@@ -161,7 +165,7 @@ class HostSlot:
         """Start or end a job. Return False if it must wait, as for robots.txt or the pace."""
         try:
             if job is not self._needs_network and (cached := self._runner.from_cache(job)):
-                return self._finish(cached)
+                return self.finish(cached)
         except BucketAway:  # it is tried again after each commit
             return False
         self._needs_network = queued = job
@@ -173,26 +177,16 @@ class HostSlot:
             origin = urls.origin_of(job.request.url)
             rules = self.robots.get(origin)
             if isinstance(rules, FetchError):
-                return self._finish(self._downloader.failed(job, rules))
+                return self.finish(self._downloader.failed(job, rules))
             if rules is None or time.monotonic() - rules.fetched_at > robots.CACHE_SECONDS:
-                if not self._tasks and self._may_send():
-                    self._exclusive = origin
-                    self._spawn(self._fetch_robots(job, origin))
-                return False
-            if not self._allows(job.request.url):
+                return self._set_up(partial(self._setup.fetch_robots, job, origin))
+            if not self.allows(job.request.url):
                 return self._disallow(job, "robots.txt disallows the joined page")
         login = self._downloader.session_of(job).login
         if login and login.is_needed(job.request.url):
-            # A late reply to a request of the old login could undo the new one's cookies.
-            if not self._tasks and self._may_send():
-                self._exclusive = login
-                self._spawn(self._sign_in(login, job))
-            return False
+            return self._set_up(partial(self._setup.sign_in, login, job))
         if router and not router.primer.is_ready(queued, job.meta.session):
-            if not self._tasks and self._may_send():
-                self._exclusive = router
-                self._spawn(self._prime(router, queued, job))
-            return False
+            return self._set_up(partial(self._setup.prime, router.primer, queued, job))
         if (self._goes_alone(job) and self._tasks) or not self._may_send():
             return False
         self._exclusive = job if self.interval or self._goes_alone(job) else None
@@ -203,14 +197,30 @@ class HostSlot:
         self._spawn(self._crawl(queued, job), is_download=job.kind == "download")
         return True
 
+    def _set_up(self, work: Callable[[], Awaitable[None]]) -> bool:
+        """Start what a job waits for, once nothing is in flight, and return False.
+
+        A late reply to an earlier request could undo the cookies that it sets.
+        """
+
+        async def alone() -> None:
+            await work()
+            self._exclusive = None
+
+        if not self._tasks and self._may_send():
+            self._exclusive = work
+            self._spawn(alone())
+        return False
+
     def _goes_alone(self, job: Job) -> bool:
         downloader = self._downloader
         return downloader.goes_alone(job) or bool(self.interval and downloader.sends_more(job))
 
-    async def _take_turn(self) -> None:
+    async def take_turn(self) -> None:
+        """Wait until a job that has begun may send a further request."""
         while (wait := self._last_send + self.interval - time.monotonic()) > 0:
             await asyncio.sleep(wait)
-        self._mark_sent()
+        self.mark_sent()
 
     async def _send_again(self, job: Job) -> None:
         self._resending += 1
@@ -221,16 +231,17 @@ class HostSlot:
                 await asyncio.sleep(max(wait, _POLL_SECONDS))
         finally:
             self._resending -= 1
-        self._mark_sent()
+        self.mark_sent()
         if self.interval:
             self._exclusive = job
 
     def _disallow(self, job: Job, reason: str) -> bool:
         if Context.decode(job.context).join:
-            return self._finish(unread_dependency(job, reason, "disallowed"))
-        return self._finish(Result(job, "disallowed"))
+            return self.finish(unread_dependency(job, reason, "disallowed"))
+        return self.finish(Result(job, "disallowed"))
 
-    def _allows(self, url: str) -> bool:
+    def allows(self, url: str) -> bool:
+        """Return True if neither robots.txt nor the blocklist forbids a URL."""
         if self.blocked and blocklist.covers(self.blocked, urls.host_of(url)):
             return False
         rules = self.robots.get(urls.origin_of(url))
@@ -276,7 +287,8 @@ class HostSlot:
         self._wake()
         self._window.wake_if_due()
 
-    def _mark_sent(self) -> None:
+    def mark_sent(self) -> None:
+        """Count the gap to the next request from now."""
         self._last_send = time.monotonic()
 
     async def _crawl(self, queued: Job, job: Job) -> None:
@@ -284,7 +296,7 @@ class HostSlot:
 
         def on_sent() -> None:
             # A slow connection must not shorten the gap to the next request.
-            self._mark_sent()
+            self.mark_sent()
             if self._exclusive is job and not self._goes_alone(job):
                 self._exclusive = None
                 self._wake()
@@ -296,8 +308,8 @@ class HostSlot:
         pacing = Pacing(
             self.interval,
             on_sent if self.interval else None,
-            self._take_turn,
-            self._allows,
+            self.take_turn,
+            self.allows,
             self._window.room_to_read,
             partial(self._send_again, job),
         )
@@ -306,12 +318,12 @@ class HostSlot:
             self._exclusive = None
         del self.in_flight[job.id]
         is_unanswered = result.level and not result.status and not result.credits
-        if is_unanswered and result.failure and self._is_out_of_files(result.failure_kind):
+        if is_unanswered and result.failure and self._setup.is_out_of_files(result.failure_kind):
             self.jobs.appendleft(queued)
             return
         if result.outcome == "failed_over":
             self.jobs.appendleft(msgspec.structs.replace(queued, level=result.level))
-            self._wait_out_outage(job)
+            self._setup.wait_out_outage(job)
         elif result.outcome == "deferred":
             self.backoff.defer(f"HTTP {result.status}", result.wait)
             self.closing = True
@@ -323,126 +335,10 @@ class HostSlot:
             # It goes first, so that the pages behind it learn which level works.
             climb = {"level": result.next_level, "refusal": result.failure.reason}
             self.jobs.appendleft(msgspec.structs.replace(queued, **climb))
-        self._finish(result)
+        self.finish(result)
 
-    def _is_out_of_files(self, kind: FailureKind) -> bool:
-        """Return True if a request failed for want of open files, so is sent again."""
-        if ran_out := kind is FailureKind.OUT_OF_FILES or open_files.are_used_up():
-            self._file_limiter.on_shortage()
-        return ran_out
-
-    async def _fetch_robots(self, job: Job, origin: str) -> None:
-        response = None
-        if self._router:
-            self._router.begin(job)
-        try:
-            response = await self._downloader.robots_txt(job, self.interval, self._mark_sent)
-            # A 403 to one proxy must not pass for a site that has no rules.
-            if self._fails_over(job, faults.in_response(response, self._proxy_of(job))):
-                return
-            file = RobotsFile(origin, robots.rules_in(response), response.fetched_at)
-        except FetchError as error:
-            if response or not self._is_sent_again(job, error):
-                self._robots_failed(origin, error, response)
-        else:
-            own_interval = self.interval
-            self.unsaved_robots.append(file)
-            self.use_robots(file, 0)
-            # A long Crawl-delay is for pages: it need not also stand before the first.
-            self.not_before = self._last_send + max(own_interval, min(self.interval, TURN_SECONDS))
-            self._last_send = -math.inf
-            self.lease.setup_failures = 0
-            if self._router and response.status != 403:
-                self._router.answered(job)
-        finally:
-            self._exclusive = None
-
-    def _robots_failed(self, origin: str, error: FetchError, response: Response | None) -> None:
-        self.robots[origin] = error
-        if error.kind is FailureKind.PRIVATE_ADDRESS:
-            return  # each of its jobs fails with that, and the host is kept
-        self.closing = True
-        if error.may_pass:
-            asked = retry.retry_after(response) if response else None
-            self.backoff.setup_failed(robots.explain_failure(error), asked)
-        else:
-            self.lease.given_up = robots.explain_failure(error)
-
-    async def _sign_in(self, login: Authenticator, job: Job) -> None:
-        try:
-            await login.sign_in(job.request.url, self.interval, self._mark_sent)
-        except LoginRefused as refusal:
-            self.lease.given_up, self.closing = str(refusal), True
-            self._report_step(job, refusal.__cause__)
-        except FetchError as error:
-            if not self._is_sent_again(job, error):
-                self._report_step(job, error)
-                failed = NO_LOGIN if error.is_transient else LOGIN_FAILED
-                self.backoff.setup_failed(f"{failed}: {error.reason}", error.wait)
-                if not error.may_pass:
-                    self.lease.given_up = f"{failed}: {error.reason}"
-                self.closing = True
-        else:
-            self.lease.setup_failures = 0
-        self._exclusive = None
-
-    async def _prime(self, router: Router, queued: Job, job: Job) -> None:
-        """Give a job's session the state that the host keeps in another."""
-        window, turn = self._window, self._take_turn
-        pacing = Pacing(
-            self.interval, self._mark_sent, turn, self._allows, window.room_to_read, turn
-        )
-        has_turn = True
-
-        async def repeat(earlier: Job) -> Extraction:
-            nonlocal has_turn
-            if not has_turn:
-                await turn()
-            has_turn = False
-            return await self._runner.repeat(earlier, pacing)
-
-        try:
-            await router.primer.prime(queued, job.meta.session, repeat)
-        except HostBusy:  # whose own slot may be waiting for this host, so it is let go
-            self.not_before, self.closing = time.monotonic() + 0.5 + random.random(), True
-        except FetchError as error:
-            if faults.asks_to_wait(error):
-                self.backoff.defer(error.reason, error.wait)
-                self.closing = True
-            elif not self._is_sent_again(job, error):
-                reason = f"a page that it depends on fails through another proxy: {error.reason}"
-                self.jobs.remove(queued)
-                self._finish(self._downloader.failed(job, error.restated(reason)))
-        self._exclusive = None
-
-    def _proxy_of(self, job: Job) -> str | None:
-        return self._downloader.session_of(job).proxy
-
-    def _is_sent_again(self, job: Job, error: FetchError) -> bool:
-        """Return True if a request that a job waits for failed for no fault of the host."""
-        return self._is_out_of_files(error.kind) or self._fails_over(job, faults.in_error(error))
-
-    def _fails_over(self, job: Job, failure: Failure | None) -> bool:
-        if is_kept := bool(self._router and failure and self._router.fails_over(job, failure)):
-            self._wait_out_outage(job)
-        return is_kept
-
-    def _wait_out_outage(self, job: Job) -> None:
-        """Back off if a job has found every proxy dead, and in the end give up."""
-        if self._router and (outage := self._router.outage(job)):
-            if not self.backoff.is_on:  # requests that were in flight together are one failure
-                self.backoff.setup_failed(outage.reason, None)
-            if outage.is_lasting:
-                self.lease.given_up = outage.reason
-            self.closing = True
-
-    def _report_step(self, job: Job, error: BaseException | None) -> None:
-        queued = next((other for other in self.jobs if other.id == job.id), None)
-        if isinstance(error, StepFailed) and queued:
-            self.jobs.remove(queued)
-            self._finish(self._runner.login_failed(job, error))
-
-    def _finish(self, result: Result) -> bool:
+    def finish(self, result: Result) -> bool:
+        """Hold a result for the next commit, and return True."""
         self.results.append(result)
         self._window.finished(result)
         return True

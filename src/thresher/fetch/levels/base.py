@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from multidict import CIMultiDict
 
@@ -136,7 +136,7 @@ class OverCeiling(Exception):
 
 
 class Level(ABC):
-    """A way to fetch pages. One is made for each worker, which is cheap and may raise LevelOff."""
+    """A way to fetch pages. Each session makes one, which is cheap and may raise LevelOff."""
 
     renders: ClassVar[bool] = False  # it runs the page's scripts
     interacts: ClassVar[bool] = False  # it honours `steps`, `scroll`, `click` and `response`
@@ -156,6 +156,9 @@ class Level(ABC):
     def patience(self, ask: Ask) -> float | None:
         """Return the seconds after which `send` is cancelled, or None to keep its own time."""
         return ask.timeout
+
+    def share_with(self, first: Self) -> None:  # noqa: B027 (most hold nothing costly)
+        """Use what is costly of the same level that was made for the source's first proxy."""
 
     def use_login(self, login: BrowserLogin) -> None:  # noqa: B027 (most have no storage)
         """Start each page with the storage of a browser that has signed in."""

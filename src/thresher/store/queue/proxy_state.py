@@ -13,6 +13,8 @@ from thresher.store.database import batches, insert_new, insert_or_replace
 from thresher.store.schema import affinities, hosts, jobs, proxies
 
 EVERY_HOST = ""
+# Such a page is a parent if the links that it used to have are followed.
+_UNREAD = ("failed", "disallowed", "gone")
 
 
 class Health(msgspec.Struct):
@@ -34,6 +36,7 @@ class Failure(msgspec.Struct, array_like=True):
     is_dead: bool = False  # the proxy itself did not answer, so the site was not asked
     is_refusal: bool = False  # of this host only
     is_lasting: bool = False  # no wait will mend it
+    is_common: bool = False  # with no proxy too, so that a second opinion is enough
     counts: bool = False  # towards the most proxies that one page is tried through
 
 
@@ -112,13 +115,13 @@ def save_rests(conn: Connection, source_id: int, changed: Collection[Health]) ->
 
 
 def with_ancestors(conn: Connection, wanted: Sequence[int]) -> list[Job]:
-    """Return these jobs in their order, each after all that led to it."""
+    """Return these jobs in their order, each after all that led to it, but for any unread."""
     found: dict[int, Job] = {}
-    ids = set(wanted)
+    ids, unread = set(wanted), set[int]()
     while ids:
-        generation = [
-            rows.to_job(row) for row in conn.execute(select(jobs).where(jobs.c.id.in_(ids)))
-        ]
+        stored = conn.execute(select(jobs).where(jobs.c.id.in_(ids))).all()
+        unread.update(row.id for row in stored if row.outcome in _UNREAD)
+        generation = [rows.to_job(row) for row in stored]
         found |= {job.id: job for job in generation}
         ids = {job.parent for job in generation if job.parent and job.parent not in found}
     ordered: dict[int, Job] = {}
@@ -128,7 +131,7 @@ def with_ancestors(conn: Connection, wanted: Sequence[int]) -> list[Job]:
             line.append(job := found.pop(id))
             id = job.parent or 0
         ordered |= {job.id: job for job in reversed(line)}
-    return list(ordered.values())
+    return [job for job in ordered.values() if job.id not in unread]
 
 
 def borrow_turn(conn: Connection, run: Run, host: str, seconds: float) -> bool:
