@@ -8,8 +8,8 @@ from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
 from thresher.queries.hosts import list_stopped
-from thresher.queries.proxies import ProxyHealth, list_proxies
 from thresher.store.queue import blocklist
+from thresher.store.queue.proxy_health import ProxyHealth, list_proxies
 
 
 def block_host(host: str, *, reason: str = "", home: Folder = None) -> str:

@@ -12,10 +12,10 @@ from thresher.model.job import ARCHIVE_HOST
 from thresher.model.table import Row
 from thresher.queries import run_scope, times
 from thresher.queries.filters import PAGE_SIZE, Filter, PageSize, ShortText
-from thresher.queries.proxies import ProxyHealth, list_proxies
 from thresher.store.accounts import privacy
 from thresher.store.database import now
 from thresher.store.queue import blocklist
+from thresher.store.queue.proxy_health import ProxyHealth, list_proxies
 from thresher.store.schema import hosts, levels, queues, robots, runs, sources
 
 HostState = Literal["working", "waiting", "deferred", "blocked", "idle"]

@@ -9,7 +9,7 @@ from thresher.cli import output
 from thresher.cli.options import Json, Why
 
 if TYPE_CHECKING:
-    from thresher.queries.proxies import ProxyHealth
+    from thresher.store.queue.proxy_health import ProxyHealth
 
 _Host = Annotated[str, typer.Argument(metavar="HOST", help="A name, with or without a port.")]
 

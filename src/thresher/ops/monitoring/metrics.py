@@ -23,13 +23,13 @@ from thresher.fetch.source_levels import level_class
 from thresher.model.summary import RecordCounts
 from thresher.ops.monitoring import memory, queries
 from thresher.ops.monitoring.queries import BySource, Figures
-from thresher.queries.proxies import ProxyHealth, list_proxies
 from thresher.runtime.status import ServiceStatus
 from thresher.settings import settings
 from thresher.source.levels import level_names
 from thresher.store.database import now
 from thresher.store.outbox import counters
 from thresher.store.queue import budgets
+from thresher.store.queue.proxy_health import ProxyHealth, list_proxies
 from thresher.store.runtime import nodes, tasks
 
 Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
@@ -152,7 +152,7 @@ def _proxies(conn: Connection) -> Iterator[Metric]:
     resting = {key: one.resting_until is not None for key, one in found.items()}
     yield gauge("proxy_resting", "1 while it rests, from any host.", resting, *labels)
     requests = {key: one.requests for key, one in found.items()}
-    yield counter("proxy_requests", "Attempts at a page or robots.txt.", requests, *labels)
+    yield counter("proxy_requests", "Attempts through it.", requests, *labels)
     failures = {key: one.failures for key, one in found.items()}
     yield counter("proxy_failures", "Attempts that failed by its fault.", failures, *labels)
 

@@ -1,13 +1,12 @@
-"""Proxies: the health of each one that a source has."""
+"""The health of each proxy, as `hosts`, the console and the metrics all show it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from sqlalchemy import Connection, select
 
-from thresher.queries import times
 from thresher.store.accounts import privacy
 from thresher.store.database import now
 from thresher.store.queue.proxy_state import EVERY_HOST
@@ -56,7 +55,7 @@ def list_proxies(conn: Connection, account: str | None = None) -> list[ProxyHeal
                 state=state,
                 requests=requests,
                 failures=sum(row.failures for row in rows),
-                resting_until=times.utc(float(round(until))) if until > at else None,
+                resting_until=datetime.fromtimestamp(round(until), UTC) if until > at else None,
                 reason=struck[0].reason if struck else None,
                 blocked_by=[row.host for row in struck if row.host != EVERY_HOST],
             )
