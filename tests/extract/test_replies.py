@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from thresher.model.capture import RESPONSE
+
 from support.archives import zipped
 
 MUG, TRAY = {"id": 1, "name": "Oak mug"}, {"id": 2, "name": "Ash\u2028tray"}
@@ -113,6 +115,12 @@ def test_more_in_zips(rows, read):
     assert read("{json: 'items[0].id', file: 2.json}", two) == "2"
 
 
+def test_one_of_a_series_of_files_is_not_left_out(rows):
+    body = zipped({"part-1.csv": CSV, "part-2.csv": "nr,titre\n2,Bol\n"})
+    found, letter = rows("{table: '*'}", body, BY_COLUMN)
+    assert (found, 'no column "id"' in letter) == (MUG, True)
+
+
 def encrypted():
     body = bytearray(zipped({"a.json": ITEMS}))
     body[body.index(b"PK\x01\x02") + 8] |= 1
@@ -138,11 +146,12 @@ def understated():
         (zipped({"a.json": ITEMS, "b.zip": zipped({"a.json": ITEMS})}), "within a zip"),
         (zipped({"a.json": ITEMS, "b.json": '{"error": 1}'}), "with `file`: in b.json"),
         (zipped({"a.json": ITEMS, "b.json": ITEMS[:-3]}), "not valid JSON: in b.json"),
+        (zipped({"a.json": ITEMS, "b.json": "<html>502"}), "not valid JSON: in b.json"),
         (zipped({"a.csv": CSV, "b.csv": CSV}), "it has a.csv, b.csv"),
         (zipped({"a.json": " " * 2_000_001}), "more than 2 MB"),
         (zipped({f"{n}.json": ITEMS for n in range(11)}), "more than 10 files"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_zip_that_cannot_be_read(rows, body, reason, monkeypatch):
     monkeypatch.setattr("thresher.model.limits.ZIP_BYTES", 2_000_000)
@@ -199,6 +208,13 @@ def test_html_in_json_is_read_as_a_page_is(parse, read, rows):
     assert rows("{json: html, css: .row}", '{"html": ""}', BY_CSS) == []
     assert "no such key" in rows("{json: html, css: .row}", '{"markup": ""}', BY_CSS)[0]
     assert "finds no HTML" in rows("{json: html, css: .row}", '{"html": {"a": 1}}', BY_CSS)[0]
+
+
+def test_html_in_a_response_that_a_browser_loaded(rows):
+    reply = json.dumps({"html": ROW}).replace("<", "\\u003c")
+    body = f"<script {RESPONSE}=/more>{reply}</script>"
+    options = {"top": "fetch: {levels: [browser]}"}
+    assert rows("{response: /more, json: html, css: .row}", body, BY_CSS, **options) == [MUG]
 
 
 def test_html_in_the_rows_of_a_script(rows):

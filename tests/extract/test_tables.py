@@ -169,7 +169,15 @@ def test_other_workbooks(name):
         read(body[: len(body) // 2], "Code")
 
 
-@pytest.mark.parametrize("body", ["Name;Net\na;1\n", f"<table>{HEAD}{A}</table>"])
+EXCEL_XML = """<?xml version="1.0"?><Workbook xmlns="{0}" xmlns:ss="{0}">
+<Worksheet ss:Name="Sheet1"><Table>
+<Row><Cell ss:MergeAcross="1"><Data>Net</Data></Cell><Cell><Data>Name</Data></Cell></Row>
+<Row ss:Index="3"><Cell><Data ss:Type="Number">1</Data></Cell>
+<Cell ss:Index="3"><Data>a</Data></Cell>
+</Row></Table></Worksheet></Workbook>""".format("urn:schemas-microsoft-com:office:spreadsheet")
+
+
+@pytest.mark.parametrize("body", ["Name;Net\na;1\n", f"<table>{HEAD}{A}</table>", EXCEL_XML])
 def test_an_xls_that_is_something_else(parse, body):
     record = "record: {each: {table: Sheet1}, fields: {name: {column: Name}}}"
     assert parse(record, body, content_type="application/vnd.ms-excel").records == [{"name": "a"}]

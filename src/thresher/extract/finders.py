@@ -108,12 +108,13 @@ def _with_json(
     """Add `json` to the key that says where to look. On JSON, it comes before a selector."""
     if not (finder.places or finder.attr):
         return step.alone
-    if finder.places not in (["css"], ["xpath"], ["table"]):
+    selector = finder.model_copy(update={"json_": None, "response": None})
+    if selector.places not in (["css"], ["xpath"], ["table"]):
         return step.after(locate)
-    without_json = finder.model_copy(update={"json_": None})
-    return step.before(
-        _compile_location(without_json, want, every_match, False), step.after(locate)
-    )
+    select = _compile_location(selector, want, every_match, False)
+    if finder.response:
+        return step.between(locate, select)
+    return step.before(select, step.after(locate))
 
 
 def _compile_location(

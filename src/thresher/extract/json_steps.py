@@ -16,6 +16,7 @@ from thresher.extract.scripts.reader import search_page, search_texts
 from thresher.extract.tables import arrays
 from thresher.model.errors import Unreadable
 
+_SCRIPT_HINT = "if the data is in a script of the page, add `css: script`"
 _CUTS_OUT_CODE = re.compile(r"\\[{\[(]|=|\(\{")
 
 
@@ -63,10 +64,13 @@ class JsonStep:
         def find(scope: SearchScope) -> Iterable[Any]:
             if not comes_first(scope):
                 return otherwise(scope)
-            found = self.alone(scope)
-            return chain.from_iterable(self._in_html(scope, html, select) for html in found)
+            return self._select(scope, self.alone(scope), select)
 
         return find
+
+    def between(self, find: CompiledFinder, select: CompiledFinder) -> CompiledFinder:
+        """Search what `find` finds, and `select` in the HTML that that gives."""
+        return lambda scope: self._select(scope, self.after(find)(scope), select)
 
     def within_matches(
         self, find: CompiledFinder, regex: str, otherwise: CompiledFinder
@@ -95,19 +99,25 @@ class JsonStep:
         document, path = document.reply, self._path
         try:
             data = document.json
-        except BadPage:
+        except BadPage as bad:
             may_have_scripts = document.format == "html" and not document.holds_json
             is_script = may_have_scripts or document.is_jsonp
             results = search_page(document, path, every=self._every) if is_script else []
             # An error page in place of an API's reply must not pass for a list with no rows.
             if not results or (self._finds_rows and results == [None]):
-                raise
+                hints = [_SCRIPT_HINT] * (may_have_scripts and document.is_markup)
+                raise BadPage(bad.reason, bad.value, *bad.details, *hints) from bad
             return results
         if type(data) is not Lines or not path.keys:
             return [path.search(data)]
         if self._finds_rows and not all(map(path.fits, data)):
             raise Unreadable('some of the JSON lines have no such key. For a row a line, write "@"')
         return list(map(path.search, data))
+
+    def _select(
+        self, scope: SearchScope, found: Iterable[Any], select: CompiledFinder
+    ) -> Iterable[Any]:
+        return chain.from_iterable(self._in_html(scope, html, select) for html in found)
 
     def _in_html(self, scope: SearchScope, html: Any, select: CompiledFinder) -> Iterable[Any]:
         if html is False or html == "":  # as APIs say that there are no more rows

@@ -174,6 +174,8 @@ def lacks_path(data: Any, path: str) -> bool:
     """
     if path.startswith("["):
         return bool(data) and not isinstance(data, list)
+    if path.startswith("*"):
+        return bool(data) and not isinstance(data, dict)
     plain = re.match(r"\w+(?:\.\w+)*(?![\w(])", path)
     for key in plain[0].split(".") if plain and "||" not in path else ():
         if not data or not isinstance(data, dict):

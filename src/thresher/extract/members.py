@@ -14,6 +14,7 @@ from thresher.model.errors import Unreadable
 from thresher.source.finders import Each, Finder
 
 _ABOUT_THE_OTHERS = re.compile(r"_?(manifest|meta(data)?|schema|datapackage|info)", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+")
 _NO_KEY = "each: a file in the zip has no such key. Choose the right ones with `file`"
 
 
@@ -46,7 +47,7 @@ def in_fitting_files(find: CompiledFinder, each: Each) -> CompiledFinder:
             return find(scope)
         named = [file for file in files if each.table and file.is_named(each.table)]
         if not named or each.table == "*":
-            named = [file for file in document.data_files if _fits(file, each, path)]
+            named = _fitting(document.data_files, each, path)
         if not named:
             raise BadPage("each: no file in the zip fits", f"it has {list_names(files)}")
         return _search(find, each, named)
@@ -54,12 +55,18 @@ def in_fitting_files(find: CompiledFinder, each: Each) -> CompiledFinder:
     return step
 
 
+def _fitting(files: list[Member], each: Each, path: Path | None) -> list[Member]:
+    """Return the files that fit, and those numbered as they are, which then say why they do not."""
+    series = {_NUMBER.sub("", file.name) for file in files if _fits(file, each, path)}
+    return [file for file in files if _NUMBER.sub("", file.name) in series]
+
+
 def _fits(file: Member, each: Each, path: Path | None) -> bool:
     """Return True if a file is of the format that `each` reads, and not about the other files."""
     with _naming(file):
         if file.files is not None:
             raise BadPage("a zip within a zip is not unpacked. Choose other files with `file`")
-        if path and file.holds_json:
+        if path and (file.holds_json or "json" in file.media_type):
             is_about_others = _ABOUT_THE_OTHERS.fullmatch(PurePosixPath(file.name).stem)
             return not is_about_others or bool(path.keys and path.fits(file.json))
         if each.table:
@@ -77,7 +84,12 @@ def _search(find: CompiledFinder, finder: Finder, files: list[Member]) -> Iterat
 
 
 def _lacks_key(file: Document, path: str | None) -> bool:
-    return bool(path and file.holds_json and not file.is_json_lines and lacks_path(file.json, path))
+    return bool(
+        path
+        and (file.holds_json or "json" in file.media_type)
+        and not file.is_json_lines
+        and lacks_path(file.json, path)
+    )
 
 
 @contextmanager

@@ -103,13 +103,16 @@ class Finder(Section):
 
     @model_validator(mode="after")
     def _looks_in_one_place(self) -> Self:
-        if len(self.places) > 1:
-            both = " and ".join(f"`{place}`" for place in self.places)
+        places = self.places
+        if self.response and self.json_ and (self.css or self.xpath):  # HTML within that JSON
+            places.remove("response")
+        if len(places) > 1:
+            both = " and ".join(f"`{place}`" for place in places)
             raise ValueError(f"{both} cannot be combined. Keep one, or list them under `first`.")
-        if self.attr and self.places not in ([], ["css"], ["xpath"]):
-            raise ValueError(f"`attr` goes with `css` or `xpath`, not with `{self.places[0]}`.")
-        if self.column and self.places not in ([], ["css"], ["xpath"]):
-            raise ValueError(f"`column` and `{self.places[0]}` cannot be combined. Keep one.")
+        if self.attr and places not in ([], ["css"], ["xpath"]):
+            raise ValueError(f"`attr` goes with `css` or `xpath`, not with `{places[0]}`.")
+        if self.column and places not in ([], ["css"], ["xpath"]):
+            raise ValueError(f"`column` and `{places[0]}` cannot be combined. Keep one.")
         if self.attr and self.css and split_css(self.css).attr:
             raise ValueError("`attr` and ::attr() say the same thing. Keep one.")
         if self.first is not None and not (self.first and all(item.finds for item in self.first)):

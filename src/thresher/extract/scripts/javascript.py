@@ -95,6 +95,8 @@ class Script:
         if node.type in ("variable_declarator", "assignment_expression"):
             target, source = field("name") or field("left"), field("value") or field("right")
             return self._assign(target, source) if target and source else []
+        if node.type == "export_statement" and (exported := field("value")):
+            return self._value(exported, ())[1]
         if node.type in ("augmented_assignment_expression", "update_expression"):
             self._change(_name_of(field("left") or field("argument"))[0], lambda old: _CHANGED)
         elif node.type in ("call_expression", "new_expression"):
@@ -139,7 +141,10 @@ class Script:
                 self.literals.append(Literal(name, value))
                 return value, []
         value = literals.evaluate(node, {})
-        if isinstance(value, dict | list):
+        if isinstance(value, str) and value.startswith(("{", "[")):  # JSON, to be parsed later
+            with suppress(ValueError):
+                self.literals.append(Literal((), jsondata.parse(value)))
+        elif isinstance(value, dict | list):
             self.literals.append(Literal(name, self._resolve(value)))
         elif is_written_out:
             self.computed.append(text_of(node))

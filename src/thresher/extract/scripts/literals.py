@@ -1,6 +1,7 @@
 """Evaluate JavaScript literals from their syntax tree. Anything that is computed is Unknown."""
 
 import re
+from base64 import b64decode
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -134,6 +135,7 @@ def _bare_object(prototype: Any, properties: dict[str, Any] | None = None) -> An
 _CONSTRUCTORS: dict[str, Callable[..., Any]] = {
     "JSON.parse": jsondata.parse,
     "decodeURIComponent": lambda text: unquote(text + "", errors="strict"),
+    "atob": lambda text: b64decode(text + "").decode("latin-1"),
     "Object.freeze": lambda value: value,
     "Object.create": _bare_object,
     "Object.assign": lambda first, second: first | second if type(first) is dict else COMPUTED,

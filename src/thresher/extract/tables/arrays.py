@@ -17,8 +17,8 @@ from thresher.model.errors import Unreadable
 
 # The keys of a list of columns, the likeliest first.
 _LISTS = ["columns", "columnnames", "cols", "columnheaders", "headers", "header", "fields"]
-_LISTS += ["fieldnames", "keys", "schema", "meta", "metadata"]
-_NAMES = ("name", "fieldName", "field", "id", "key", "label", "title", "text")
+_LISTS += ["fieldnames", "names", "keys", "schema", "meta", "metadata"]
+_NAMES = ("name", "fieldName", "field", "id", "key", "label", "title", "text", "data")
 _ANY = ("*", "table")
 _MAX_DEPTH = 2
 
@@ -39,7 +39,7 @@ class Header:
 
     def check(self, row: list[Any]) -> None:
         """Raise Unreadable if the row's values cannot be matched to the columns."""
-        if row is self.written:
+        if row == self.written:
             raise Unreadable("is in the row of headers. Find the rows with `each: {table: PATH}`")
         if len(row) != len(self.written):
             reason = f"is in a row of {len(row)} values, but there are {len(self.written)} columns"
@@ -95,7 +95,8 @@ def rows_at(document: Document, table: str) -> list[Any]:
         reason = "each: the JSON has no list of lists at this `table`. Give the path to one"
         raise BadPage(reason, document.text[:200])
     header = header_of(document, rows[0]) if rows and isinstance(rows[0], list) else None
-    return jsondata.as_items(rows[1:] if header and header.written is rows[0] else rows)
+    body = rows[1:] if header and header.written == rows[0] else rows
+    return [False if row is None else row for row in body]  # a null must fail, and not vanish
 
 
 def has_rows_at(document: Document, table: str) -> bool:
@@ -154,12 +155,13 @@ def _stated_columns(data: dict[str, Any], depth: int = _MAX_DEPTH) -> list[Any] 
     return next(filter(None, (_stated_columns(part, depth - 1) for part in about)), None)
 
 
-def _names_columns(value: Any, kinds: Any = str | dict) -> bool:
+def _names_columns(value: Any, kinds: Any = str | dict | int | None) -> bool:
     if not (isinstance(value, list) and all(isinstance(column, kinds) for column in value)):
         return False
-    return any(_name_of(column, key) for column in value for key in _NAMES)
+    named = (column for column in value if not isinstance(column, int))
+    return any(_name_of(column, key) for column in named for key in _NAMES)
 
 
 def _name_of(column: Any, key: str) -> str:
     name = dict.get(column, key) if isinstance(column, dict) else column
-    return name if isinstance(name, str) else ""
+    return str(name) if type(name) in (str, int) else ""

@@ -62,7 +62,8 @@ def read_table(document: Document, table: str) -> list[Any]:
 
         found = read_pdf_tables(document.response.body, table, wanted)
         return [row for part in found for row in _data_rows(part.head, part.body)]
-    if is_spreadsheet(document):
+    is_text_file = isinstance(document, Member) and document.format == "html"
+    if is_spreadsheet(document) or (is_text_file and not document.is_markup):
         sheets = _sheets(document, table, wanted)
         return [row for lines in sheets for row in _data_rows(*split_head(without_titles(lines)))]
     if document.holds_json and not document.is_markup:

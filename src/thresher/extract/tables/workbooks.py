@@ -1,6 +1,7 @@
-"""Choose and read the sheets of a workbook, which is .xlsx, .xls or .ods."""
+"""Choose and read the sheets of a workbook, in any of its formats."""
 
 import io
+import re
 import zipfile
 from collections.abc import Callable
 from datetime import datetime
@@ -9,13 +10,16 @@ from types import ModuleType
 
 from thresher.extract import zips
 from thresher.extract.body import OLD_OFFICE, BadPage
-from thresher.extract.tables import ods, xls, xlsx
+from thresher.extract.tables import excel_xml, ods, xls, xlsx
 from thresher.extract.tables.grid import Line, check_size
 from thresher.extract.tables.sheets import Sheet
 from thresher.model import limits
 from thresher.model.errors import UsageError
 
 _HEAD_ROWS = 100
+_EXCEL_XML = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?>\s|<\?.*?\?>)*+<(?:\w+:)?Workbook\s[^>]*" + excel_xml.NAMESPACE.encode()
+)
 
 
 def is_workbook(body: bytes) -> bool:
@@ -26,6 +30,8 @@ def is_workbook(body: bytes) -> bool:
 def _reader_of(body: bytes) -> ModuleType | None:
     if body.startswith(OLD_OFFICE):
         return xls
+    if _EXCEL_XML.match(body):
+        return excel_xml
     if not body.startswith(zips.STARTS) or zips.is_archive(body):
         return None
     if b"xl/workbook" in body:
@@ -43,7 +49,7 @@ def read_sheets(
     reader = _reader_of(body)
     assert reader
     try:
-        if reader is not xls:
+        if body.startswith(zips.STARTS):
             with zipfile.ZipFile(io.BytesIO(body)) as archive:
                 _check_archive(archive)
         with reader.open_sheets(body) as sheets:
