@@ -6,7 +6,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
@@ -47,8 +47,9 @@ class BrowserLevel(Level):
         self._settings = surroundings.spec.fetch.browser
         # Chromium takes a client's key only from the disk, so the proxy applies `fetch.tls`.
         inner, pin = self_signed_server() if surroundings.spec.fetch.tls else (None, "")
-        self._guard_proxy, self._pin = GuardProxy(surroundings, inner), pin
-        self._proxy_url = ""
+        self._guard_proxy, self._inner, self._pin = GuardProxy(surroundings, inner), inner, pin
+        self._owner = self  # of the browser in which its pages are opened
+        self._has_launched = False
         self._tabs = asyncio.Semaphore(self._settings.tabs)
         self._launching = asyncio.Lock()
         self._current: BrowserProcess | None = None
@@ -65,6 +66,9 @@ class BrowserLevel(Level):
 
     def use_login(self, login: BrowserLogin) -> None:
         self._login = login
+
+    def share_with(self, first: Self) -> None:
+        self._owner, self._guard_proxy = first, GuardProxy(self.surroundings, first._inner)
 
     def patience(self, ask: Ask) -> None:
         return None
@@ -83,10 +87,11 @@ class BrowserLevel(Level):
 
     async def _visit(self, ask: Ask) -> Answer:
         # In a task of its own, so that no cancellation lands amid a launch or a tab's closing.
-        await self._tabs.acquire()
+        owner = self._owner
+        await owner._tabs.acquire()
         visit = Visit(ask, self.surroundings, self._guard_proxy, self._login)
-        serving = self._start(self._serve(visit))
-        serving.add_done_callback(lambda _: self._tabs.release())
+        serving = owner._start(owner._serve(visit))
+        serving.add_done_callback(lambda _: owner._tabs.release())
         try:
             await asyncio.wait([serving])
         finally:
@@ -120,7 +125,7 @@ class BrowserLevel(Level):
         has_closed = False
         try:
             async with asyncio.timeout(_OPENING_SECONDS):
-                context = await self._new_context(instance, visit.ask)
+                context = await self._new_context(instance, visit)
                 cookies = TabCookies(context, visit)
                 await cookies.copy_in()
                 tab = await self._new_tab(context, visit)
@@ -152,8 +157,7 @@ class BrowserLevel(Level):
             return instance
 
     async def _launch(self) -> BrowserProcess:
-        is_first = not self._proxy_url
-        self._proxy_url = self._proxy_url or await self._guard_proxy.open()
+        is_first, self._has_launched = not self._has_launched, True
         instance = BrowserProcess(self._settings.engine)
         self._instances.add(instance)
         instance.open_tabs += 1  # so that it is not taken for idle
@@ -178,28 +182,26 @@ class BrowserLevel(Level):
         await instance.end()
         self._instances.discard(instance)
 
-    async def _new_context(self, instance: BrowserProcess, ask: Ask) -> BrowserContext:
+    async def _new_context(self, instance: BrowserProcess, visit: Visit) -> BrowserContext:
         """Make a context for one page, so that it shares no cache, storage or process."""
+        ask, guard, login = visit.ask, visit.guard_proxy, visit.login
         agents = [value for name, value in ask.headers if name.lower() == "user-agent"]
-        proxy: ProxySettings = {"server": self._proxy_url}
+        proxy: ProxySettings = {"server": await guard.open()}
         # Chromium answers the proxy through DevTools: Playwright would offer these to sites too.
         if self._interception is intercept_with_routes:
-            guard = self._guard_proxy
             proxy |= {"username": guard.username, "password": guard.password}
         return await instance.browser.new_context(
             proxy=proxy,
             user_agent=next(iter(agents), None),
             service_workers="block",
             accept_downloads=False,
-            storage_state={"origins": self._login.local}
-            if self._login and self._login.local
-            else None,
+            storage_state={"origins": login.local} if login and login.local else None,
         )
 
     async def _new_tab(self, context: BrowserContext, visit: Visit) -> Tab:
         await context.add_init_script(init_script())
-        if self._login and any(self._login.session.values()):
-            await context.add_init_script(session_storage_script(self._login.session))
+        if visit.login and any(visit.login.session.values()):
+            await context.add_init_script(session_storage_script(visit.login.session))
         page = await context.new_page()
         # With no listener for dialogs, Playwright dismisses them.
         context.on("page", lambda popup: _quietly(popup.close()))
