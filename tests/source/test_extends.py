@@ -6,6 +6,7 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 import thresher
+from thresher.source.bases import inherited_tables
 from thresher.source.load import load_known, load_stored
 from thresher.source.schema import json_schema
 
@@ -151,6 +152,41 @@ def test_records_are_merged_by_their_table(load, refusal):
     assert refusal(text + "{fields: {x: u}}") == (
         "shop.yaml:4: the base has several records here. Name one with `table`: a, b."
     )
+
+
+LINES, NOTES = "each: li, key: n, fields: {n: {css: b, type: integer}}", "each: p, fields: {t: i}"
+
+
+@pytest.mark.parametrize(
+    "children",
+    [
+        f"{{lines: {{{LINES}}}, notes: {{{NOTES}}}}}",
+        f"[{{table: lines, {LINES}}}, {{table: notes, {NOTES}}}]",
+    ],
+    ids=["by table", "listed"],
+)
+@pytest.mark.parametrize(
+    "own",
+    [
+        "{lines: {fields: {n: u}}, notes: null}",
+        "[{table: lines, fields: {n: u}}, {table: notes, fields: null}]",
+    ],
+    ids=["by table", "listed"],
+)
+def test_children_are_merged_however_they_are_written(load, children, own):
+    record = f"{{key: id, fields: {{id: h1}}, transform: 'code:tidy', children: {children}}}"
+    write(
+        {
+            "common/base.yaml": f"start: https://a.example/\npages: {{p: {{record: {record}}}}}",
+            "common/code.py": "def tidy(row):\n    return row | {'id': row['id'].upper()}",
+        }
+    )
+    source = load(f"extends: common/base.yaml\npages: {{p: {{record: {{children: {own}}}}}}}")
+    tables = thresher.parse(source, b"<h1>a</h1><li><b>1</b><u>2</u></li><p><i>x</i>").tables
+    assert (list(source.tables), tables["shop"]) == (["shop", "lines"], [{"id": "A"}])
+    assert [row["n"] for row in tables["lines"]] == [2]
+    assert "lines" in inherited_tables(source.bases)
+    assert_is_stored_whole(source)
 
 
 def test_in_a_chain_the_nearest_file_wins_and_no_name_is_inherited(load):

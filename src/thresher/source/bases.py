@@ -10,8 +10,9 @@ from pathlib import Path
 from thresher.model import limits
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.table import FILES
+from thresher.source.raw_records import mapping, records_of
 from thresher.source.suggestions import suggestion
-from thresher.source.yamlfile import YamlFile, read_text, scalars
+from thresher.source.yamlfile import YamlFile, read_text
 
 ENDINGS = (".yaml", ".yml")
 _FOLDERS_SEARCHED = 200  # at each depth
@@ -86,8 +87,9 @@ def stored_bases(files: Mapping[str, str]) -> ReadBase:
 
 def inherited_tables(bases: Mapping[str, str]) -> set[str]:
     """Return the tables that these stored bases name, and with any base that of the downloads."""
-    values = (found for name, text in bases.items() for found in scalars(YamlFile(text, name).data))
-    named = {str(value) for at, value in values if at[-1] == "table" and "each" not in at[-2:]}
+    files = (mapping(YamlFile(text, name).data) for name, text in bases.items())
+    kinds = (kind for file in files for kind in mapping(file.get("pages")).values())
+    named = {str(record.table) for kind in kinds for record in records_of(kind, ()) if record.table}
     return named | {FILES.name} if bases else named
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from thresher.model import limits
@@ -32,16 +33,8 @@ _ALTERNATIVES: list[tuple[type[Section], set[str], set[str]]] = [
     (Paginate, {"json"}, {"header"}),
 ]
 # With a finder's `PLACES`, these say where a value is.
-_ALSO_PLACES = {
-    "json",
-    "column",
-    "header",
-    "text",
-    "near_duplicate_of",
-    "expr",
-    "field",
-    "position",
-}
+_ALSO_PLACES = {"json", "column", "header", "text"}
+_ALSO_PLACES |= {"expr", "field", "position", "near_duplicate_of"}
 _SELECTORS = {"css", "xpath"}
 _READS_FOR_ITSELF = re.compile(r"(::text|::attr\(.*\)|/@[\w:-]+|/text\(\))\s*$")
 
@@ -99,6 +92,8 @@ class Merger:
     def _merge(self, base: Written | None, own: Written, shape: Shape) -> Written:
         if not shape.is_list:
             return self._one(base, own, shape)
+        if _is_by_table(own) and (base is None or _is_by_table(base)):
+            return self._one(base, own, Shape(entry=replace(shape, is_list=False)))
         if shape.holds(Record):
             return self._records(_listed(base).entries if base else [], _listed(own), shape)
         inherited = base.entries if base else []
@@ -197,13 +192,17 @@ def _is_inherited(entry: Written, shape: Shape) -> bool:
     return (entry.plain_text if may_be_data else entry.value) == INHERITED
 
 
+def _is_by_table(records: Written) -> bool:
+    return records.at[-1] == "children" and is_by_table(records.value)
+
+
 def _listed(records: Written) -> Written:
     """Return `children` as a list, if it is a mapping by table. There, null removes a record."""
-    if "children" not in records.at[-1:] or not is_by_table(records.value):
+    if not _is_by_table(records):
         return records
     listed = []
     for table, record in records.value.items():
-        keys = {"fields": record} if record.value is None else record.value
+        keys = {"fields": record} if record.value is None and record.plain_text else record.value
         named = {"table": record._replace(value=table)}
         listed.append(record._replace(value=named | keys) if isinstance(keys, dict) else record)
     return records._replace(value=listed)
