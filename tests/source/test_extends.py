@@ -319,3 +319,11 @@ def test_a_bases_credentials_are_not_stored(load, own):
 
     Path("base.yaml").unlink()
     assert load_known(Path("shop.yaml"), source.files).stored_copy == source.stored_copy
+
+
+def test_an_overridden_value_that_was_not_stored_is_never_sent(load):
+    files = load("extends: base.yaml\nstart: {query: {n: 5}}").files
+    Path("base.yaml").unlink()
+    write({"shop.yaml": "extends: base.yaml"})
+    with pytest.raises(thresher.SourceError, match="is not stored"):
+        load_known(Path("shop.yaml"), files).require_secrets()

@@ -83,7 +83,8 @@ class MergedFile:
         return [
             at
             for at, value in scalars(base.data)
-            if value not in (None, INHERITED) and base.position_of(at) not in used
+            if not (isinstance(value, bool) or value in (None, INHERITED))  # which steer the merge
+            and base.position_of(at) not in used
         ]
 
     def _plain(self, written: Written, location: Location) -> Any:

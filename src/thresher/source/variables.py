@@ -233,7 +233,8 @@ class Variables:
 def _in_place_of_unused(at: Location) -> str | None:
     """Return what to store for a value of a base that is overridden, if it could be a secret."""
     may_be_sent = at[0] in (*REQUEST_KEYS, "fetch") or not {"request", "steps"}.isdisjoint(at)
-    return REDACTED if may_be_sent else None
+    # As a variable it is an error, should an edit bring it into use while the base is gone.
+    return f"${{{REDACTED_PREFIX}OVERRIDDEN}}" if may_be_sent else None
 
 
 def _stored_key(at: Location) -> str | None:
