@@ -36,6 +36,7 @@ nav:
       - guides/login.md
       - guides/javascript.md
       - guides/blocked.md
+      - guides/proxies.md
   - Guides to the data:
       - guides/failures.md
       - guides/extends.md

@@ -36,6 +36,7 @@ RUN_ELSEWHERE = {
     "docs/guides/console.md",  # tests/console
     "docs/guides/fleet.md",  # tests/fleet
     "docs/guides/login.md",  # tests/examples
+    "docs/guides/proxies.md",  # tests/examples
 }
 
 
@@ -118,7 +119,11 @@ def test_every_other_source_for_the_demo_site_runs(project, here, block):
 
 @pytest.mark.parametrize(
     ("place", "example"),
-    [("login.md#", "supplier-portal"), ("forms.md#submit-a-search-form", "postcode-search")],
+    [
+        ("login.md#", "supplier-portal"),
+        ("proxies.md#", "proxy-pool"),
+        ("forms.md#submit-a-search-form", "postcode-search"),
+    ],
 )
 def test_a_source_that_is_said_to_be_an_example_is_that_example(place, example):
     yaml = YAML(typ="safe")
