@@ -70,10 +70,17 @@ def test_a_row_that_lacks_values_is_still_a_row(table, ruled):
     assert table(pdf_of_streams(table_page(HEAD, *rows, ruled=ruled))) == rows
 
 
-def test_text_over_two_columns_is_not_split_by_guess(table):
-    long = ["B2", "Ash_tray_with_a_name_that_runs_on_and_on_too_far", ""]
-    *rows, letter = table(pdf_of_streams(table_page(HEAD, A, long, C)))
+@pytest.mark.parametrize("ruled", [True, False])
+@pytest.mark.parametrize("name", ["Ash_tray_" * 5, "Ash tray " * 5 + "for"])
+def test_text_over_two_columns_is_not_split_by_guess(table, name, ruled):
+    body = pdf_of_streams(table_page(HEAD, A, ["B2", name, ""], C, ruled=ruled))
+    *rows, letter = table(body)
     assert (rows, "next column" in letter) == ([A, C], True)
+
+
+def test_numbers_at_the_right_of_a_name_at_the_left(table):
+    rows = table_page(["1", "", "5"], ["2", "", "6"], lefts=(125, 140, 330), top=742)
+    assert table(pdf_of_streams(table_page(HEAD) + rows)) == [["1", "", "5"], ["2", "", "6"]]
 
 
 def test_scans_are_not_fewer_rows(table):

@@ -5,8 +5,8 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from thresher.extract.tables.grid import Line
-from thresher.extract.tables.pdf.pages import Phrase, TextLine
-from thresher.extract.tables.pdf.parts import Score, to_cell
+from thresher.extract.tables.pdf.pages import Phrase, TextLine, Word
+from thresher.extract.tables.pdf.parts import Score, is_figure, to_cell
 
 Span = tuple[float, float]  # left and right
 
@@ -92,7 +92,7 @@ def find_borders(spans: list[Span], lines: list[TextLine]) -> list[float]:
     # A lone phrase over several columns is a sentence, which says nothing about them.
     lines = [line for line in lines if line.phrases[1:] or not _is_across(line.phrases, spans)]
     rows = [[_span_of([phrase]) for phrase in line.phrases] for line in lines]
-    words = [(w.left, w.right) for line in lines for w in chain(*line.phrases)]
+    words = [word for line in lines for word in chain(*line.phrases)]
     return [_border(left, right, rows, words) for left, right in pairwise(spans)]
 
 
@@ -104,15 +104,21 @@ def _overlap(a: Span, b: Span) -> bool:
     return a[0] < b[1] and b[0] < a[1]
 
 
-def _border(left: Span, right: Span, rows: list[list[Span]], words: list[Span]) -> float:
+def _border(left: Span, right: Span, rows: list[list[Span]], words: list[Word]) -> float:
     near = [[span for span in row if _overlap(span, (left[0], right[1]))] for row in rows]
-    between = [span for span in chain(words, *near) if _overlap(span, (left[1], right[0]))]
+    spans = [(word.left, word.right) for word in words]
+    between = [span for span in chain(spans, *near) if _overlap(span, (left[1], right[0]))]
     inner = {x for span in between for x in span if left[1] < x < right[0]}
+    # Numbers stand at the right of their column, which may be clear of the name at its left.
+    figures = [word for word in words if left[1] < word.left and word.right < right[0]]
+    is_empty = not any(_overlap(span, left) for span in spans)
+    strays = [word.left for word in figures if is_empty and is_figure(word.text)]
 
-    def cost(gap: Span) -> tuple[int, float]:
+    def cost(gap: Span) -> tuple[float, float]:
         middle = sum(gap) / 2
         cut = sum(start < middle < end for start, end in between)
         unparted = sum(len(row) > 1 and not row[0][1] < middle < row[-1][0] for row in near)
-        return cut + unparted, gap[0] - gap[1]
+        is_left_empty = strays and middle < min(strays)
+        return cut + unparted + 1.5 * len(strays) * bool(is_left_empty), gap[0] - gap[1]
 
     return sum(min(pairwise(sorted({left[1], *inner, right[0]})), key=cost)) / 2

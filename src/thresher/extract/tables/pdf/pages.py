@@ -2,6 +2,7 @@
 
 import io
 import logging
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,9 +14,11 @@ _WORD_GAP = 0.15  # of the font's size
 _PHRASE_GAP = 1.15  # of a character's width, so that one space never parts phrases
 _SAME_LINE = 2.0  # points, as are all lengths here
 _THIN = 3.0
+_TOUCHING = 0.5
 _SCAN_AREA, _STRIP_AREA = 0.25, 0.03  # of a page: with text beside it, and with hardly any
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
+Grid = dict[Box, str | None]  # each ruled cell's text, or None if a word runs over its side
 Font = tuple[str, int]  # its name and size
 
 
@@ -51,7 +54,7 @@ class Page:
 
     number: int
     lines: list[TextLine]
-    grids: list[dict[Box, str]]  # the text in each cell that is ruled on all sides
+    grids: list[Grid]
     rules: list[float]  # the heights of horizontal lines
     may_be_scan: bool
 
@@ -121,11 +124,11 @@ def _are_apart(before: Any, word: Any, spaces: set[tuple[int, int]]) -> bool:
     if gap > _PHRASE_GAP * min(max(widest, 0.4 * word["size"]), 0.6 * word["size"]):
         return True
     end, bottom = round(before["x1"]), round(before["bottom"])
-    is_spaced = any((end + x, bottom + y) in spaces for x in (-1, 0, 1) for y in (-1, 0, 1))
+    is_spaced = any((end + x, bottom + y) in spaces for x in (-1, 0, 1) for y in range(-3, 4))
     return bool(spaces) and not is_spaced and gap > _WORD_GAP * word["size"]
 
 
-def _grids(page: Any, across: list[Any], down: list[Any]) -> list[dict[Box, str]]:
+def _grids(page: Any, across: list[Any], down: list[Any]) -> list[Grid]:
     # A row that goes on over the page has no border there, so the ends of its sides close it.
     left, right = min(edge["x0"] for edge in down), max(edge["x1"] for edge in down)
     ends = min(edge["top"] for edge in down), max(edge["bottom"] for edge in down)
@@ -133,9 +136,10 @@ def _grids(page: Any, across: list[Any], down: list[Any]) -> list[dict[Box, str]
     closing = [span | {"top": height, "bottom": height} for height in ends]
     settings = {"vertical_strategy": "explicit", "explicit_vertical_lines": down}
     settings |= {"horizontal_strategy": "explicit", "explicit_horizontal_lines": across + closing}
+    runs = sorted(page.extract_words(x_tolerance=_TOUCHING), key=_height_of)
     return [
         {
-            box: text or ""
+            box: None if _is_overrun(box, runs) else text or ""
             for row, texts in zip(
                 table.rows, table.extract(x_tolerance_ratio=_WORD_GAP), strict=True
             )
@@ -144,3 +148,13 @@ def _grids(page: Any, across: list[Any], down: list[Any]) -> list[dict[Box, str]
         }
         for table in page.find_tables(settings)
     ]
+
+
+def _is_overrun(box: Box, runs: list[Any]) -> bool:
+    left, top, right, bottom = box
+    level = runs[bisect(runs, top, key=_height_of) : bisect(runs, bottom, key=_height_of)]
+    return any(run["x0"] + 2 < side < run["x1"] - 2 for run in level for side in (left, right))
+
+
+def _height_of(word: Any) -> float:
+    return float(word["top"] + word["bottom"]) / 2

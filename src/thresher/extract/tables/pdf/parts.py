@@ -11,6 +11,8 @@ from thresher.model.errors import Unreadable
 # How many of the wanted columns a header has, or 0 if it is another table's.
 Score = Callable[[list[Line]], int]
 
+OVERRUN = Unreadable("the cell's text runs into the next column of the PDF")
+
 _FIGURE = re.compile(r"\S*\d\S*|(?:\S{1,3} )?[-+−]?\d[\d\s.,']*(?: ?\S{1,3})?")
 _BROKEN_AT_HYPHEN = re.compile(r"(?<=\w-)\n")
 

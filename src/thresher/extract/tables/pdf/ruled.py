@@ -3,9 +3,16 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from thresher.extract.tables.grid import Line, is_banner, split_head, width_of, without_titles
-from thresher.extract.tables.pdf.pages import Box, Page
-from thresher.extract.tables.pdf.parts import Part, Score, figure_columns, is_figure, to_cell
+from thresher.extract.tables.grid import Cell, Line, is_banner, split_head, width_of, without_titles
+from thresher.extract.tables.pdf.pages import Grid, Page
+from thresher.extract.tables.pdf.parts import (
+    OVERRUN,
+    Part,
+    Score,
+    figure_columns,
+    is_figure,
+    to_cell,
+)
 
 
 class _Layout(NamedTuple):
@@ -41,18 +48,19 @@ def read_parts(page: Page, score: Score, previous: Part | None) -> list[Part]:
     return parts
 
 
-def _lines(grid: dict[Box, str]) -> list[Line]:
+def _lines(grid: Grid) -> list[Line]:
     """Lay ruled cells out as rows. One that spans several places is in each."""
     lefts, tops = (sorted({box[side] for box in grid}) for side in (0, 1))
     lines = [Line([None] * len(lefts)) for _ in tops]
     for (left, top, right, bottom), text in grid.items():
-        cell, start, end = to_cell([text]), bisect_left(lefts, left), bisect_left(lefts, right)
+        cell = Cell(OVERRUN, "?") if text is None else to_cell([text])
+        start, end = bisect_left(lefts, left), bisect_left(lefts, right)
         for line in lines[bisect_left(tops, top) : bisect_left(tops, bottom)]:
             line.cells[start:end] = [cell] * (end - start)
     return [line for line in lines if line.filled]
 
 
-def _is_last(grid: dict[Box, str], page: Page) -> bool:
+def _is_last(grid: Grid, page: Page) -> bool:
     """Return True if no table of several rows is below it. A footer may be a box of one row."""
     top = min(box[1] for box in grid)
     heights = ({box[1] for box in other} for other in page.grids)
@@ -68,7 +76,7 @@ def _goes_on(before: Part, lines: list[Line]) -> bool:
     return has_figures or not before.layout.figures or len(first.filled) < len(first.cells)
 
 
-def _has_several_rows_in_one(grid: dict[Box, str]) -> bool:
+def _has_several_rows_in_one(grid: Grid) -> bool:
     """Return True if some row has several lines in every cell, and only figures in one of them."""
     rows: dict[float, list[list[str]]] = {}
     for box, text in grid.items():

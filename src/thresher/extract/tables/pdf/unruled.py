@@ -3,17 +3,23 @@
 import re
 from bisect import bisect
 from collections import Counter
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
 
 from thresher.extract.tables.grid import Cell, Line
 from thresher.extract.tables.pdf import headers
 from thresher.extract.tables.pdf.headers import Span
-from thresher.extract.tables.pdf.pages import Font, Page, TextLine
-from thresher.extract.tables.pdf.parts import Part, Score, figure_columns, is_figure, to_cell
+from thresher.extract.tables.pdf.pages import Font, Page, Phrase, TextLine
+from thresher.extract.tables.pdf.parts import (
+    OVERRUN,
+    Part,
+    Score,
+    figure_columns,
+    is_figure,
+    to_cell,
+)
 from thresher.extract.tables.pdf.rows import Row, RowFinder, SplitLine
-from thresher.model.errors import Unreadable
 
 _PAGE_NUMBER = re.compile(
     r"\b(page|seite|p[aá]gina|sida|side|strona) \d+( ?\S{1,4} ?\d+)?$"
@@ -21,7 +27,6 @@ _PAGE_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _FAR = 1.8  # times the distance between rows
-_OVERRUN = Unreadable("the cell's text runs into the next column of the PDF")
 
 
 class _Layout(NamedTuple):
@@ -92,11 +97,28 @@ def _split(lines: list[TextLine], layout: _Layout, has_header: bool) -> list[Spl
     borders = headers.find_borders(headers.widen(layout.spans, own, keep=has_header), own)
     split = [SplitLine(line, [[] for _ in layout.spans]) for line in lines]
     for line in split:
-        for word in (word for phrase in line.line.phrases for word in phrase):
+        for word in chain(*line.line.phrases):
             first, last = bisect(borders, word.left), bisect(borders, word.right)
             line.cells[first].append(word)
             line.overrun.update(range(first, last + 1) if first < last else ())
+    edges = Counter(edge for line in split for cell in line.cells for edge in _edges_of(cell))
+    for line in split:
+        _mark_cut_phrases(line, edges)
     return split
+
+
+def _mark_cut_phrases(line: SplitLine, edges: Counter[tuple[str, int]]) -> None:
+    """Mark a phrase that a border cuts at a space, unless its rest is a whole, aligned cell."""
+    starts = {phrase[0] for phrase in line.line.phrases}
+    for at, cell in enumerate(line.cells):
+        if cell and cell[0] not in starts:
+            is_aligned = any(edges[edge] > 1 for edge in _edges_of(cell))
+            if not (is_aligned and starts.isdisjoint(cell)):
+                line.overrun |= {at - 1, at}
+
+
+def _edges_of(cell: Phrase) -> list[tuple[str, int]]:
+    return [("left", round(cell[0].left)), ("right", round(cell[-1].right))] if cell else []
 
 
 def _is_like_a_row(line: SplitLine, layout: _Layout) -> bool:
@@ -169,5 +191,5 @@ def _is_remark(line: SplitLine, layout: _Layout) -> bool:
 def _to_row(lines: list[SplitLine]) -> Line:
     cells = [to_cell(texts) for texts in zip(*(line.texts for line in lines), strict=True)]
     for column in set().union(*(line.overrun for line in lines)):
-        cells[column] = Cell(_OVERRUN, "?")
+        cells[column] = Cell(OVERRUN, "?")
     return Line(cells)
