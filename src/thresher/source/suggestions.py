@@ -19,6 +19,7 @@ _OTHER_NAMES = {
     "url": "start",
     "urls": "start",
     "allowed_domains": "hosts",
+    "proxies": "proxy",
     "max_depth": "depth",
     "delay": "rate",
     "links": "follow",

@@ -11,7 +11,7 @@ from thresher.crawl.proxies.site_state import SiteState, is_get
 from thresher.crawl.proxies.tokens import Tokens, has_token
 from thresher.model import urls
 from thresher.model.context import FILE, INDEXES
-from thresher.model.extraction import Extraction
+from thresher.model.extraction import Extraction, Link
 from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.store.database import Database
@@ -58,15 +58,17 @@ class Primer:
         state, tokens = self._state, self._tokens[session]
         wanted = [id for id in (*state.setters(job.host), job.parent) if id and id != job.id]
         earlier = await self._database.transact(partial(proxy_state.with_ancestors, wanted=wanted))
+        parents_links: tuple[Link, ...] = ()
         for step in self._to_repeat(job, session, earlier):
             repeated = partial(repeat, self.in_session(step, session))
             is_here = step.host == job.host
             extraction = await (repeated() if is_here else self._on(step.host, repeated))
             tokens.learn(step.id, extraction.links)
+            parents_links = extraction.links if step.id == job.parent else parents_links
             state.of(job.host).credit -= PAGES_PER_REPEAT
             state.mark_sent(job.host, session, [step.id])
-        if job.parent and not tokens.knows(job.parent):
-            tokens.learn(job.parent, ())
+        if job.parent and not tokens.knows(job.parent):  # later repeats may have pushed it out
+            tokens.learn(job.parent, parents_links)
         state.mark_sent(job.host, session, wanted)
 
     def _to_repeat(self, job: Job, session: int, earlier: list[Job]) -> list[Job]:

@@ -4,7 +4,6 @@ A CSRF token or a view state is good only with the cookie that it was issued wit
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from urllib.parse import parse_qsl, quote, quote_plus
 
@@ -21,19 +20,19 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _JSON_PAIR = re.compile(r'"([\w.-]+)":\s*"([^"\\]*)"')
-_PAGES_REMEMBERED = 200
+_PAGES_REMEMBERED = 50
 
 
 def has_token(request: Request) -> bool:
     """Return True if a request has a value that may be good in only one session."""
-    return any(_tokens_in(request))
+    return bool(request.same_as or request.turn) or any(_tokens_in(request))
 
 
 class Tokens:
-    """The tokens that the pages which were repeated in one session have now."""
+    """The requests with tokens that the pages which were repeated in one session make now."""
 
     def __init__(self) -> None:
-        self._offered: dict[int, dict[str, str]] = {}  # by job, and then by name
+        self._offered: dict[int, dict[bytes, list[Request]]] = {}  # by job, then by all but tokens
         self._renewed: dict[str, str] = {}  # by the old value, which may be passed on down
 
     def knows(self, job_id: int | None) -> bool:
@@ -41,22 +40,31 @@ class Tokens:
         return job_id in self._offered
 
     def learn(self, job_id: int, links: Iterable[Link]) -> None:
-        """Keep the tokens in a repeated page's links. One that varies names an item instead."""
-        values: defaultdict[str, set[str]] = defaultdict(set)
-        for link in links:
-            for name, value in _tokens_in(link.request_to(link.url)):
-                values[name].add(value)
-        self._offered[job_id] = {name: min(all) for name, all in values.items() if len(all) == 1}
+        """Keep those of a repeated page's links that have tokens."""
+        self._offered.pop(job_id, None)
+        offered = self._offered[job_id] = {}
+        for request in filter(has_token, (link.request_to(link.url) for link in links)):
+            offered.setdefault(_rest_of(request), []).append(request)
         if len(self._offered) > _PAGES_REMEMBERED:
             del self._offered[next(iter(self._offered))]
 
     def renew(self, job: Job) -> Request:
-        """Return a job's request as its page would make it in this session."""
+        """Return a job's request as its page would make it in this session.
+
+        A value that differs among the links that it might be taken from names an item, and stays.
+        """
         request, offered = job.request, self._offered.get(job.parent or 0, {})
+        if not has_token(request):
+            return request
+        alike = offered.get(_rest_of(request), [])
+        links = alike or [link for some in offered.values() for link in some]
         for name, old in _tokens_in(job.request):
-            if new := offered.get(name) or self._renewed.get(old):
+            values = {value for link in links for key, value in _tokens_in(link) if key == name}
+            if new := values.pop() if len(values) == 1 else self._renewed.get(old):
                 self._renewed[old] = new
                 request = _replaced(request, name, old, new)
+        if len(alike) == 1 and alike[0].url == request.url:  # its page knows every hidden field
+            return replace(request, form=alike[0].form, json=alike[0].json)
         return request
 
 
@@ -66,6 +74,15 @@ def _tokens_in(request: Request) -> Iterator[tuple[str, str]]:
         # With a `$` it could name a variable, which scraped text must never come to do.
         if value and "$" not in value and _NAME.fullmatch(name):
             yield name, value
+
+
+def _rest_of(request: Request) -> bytes:
+    """Return what identifies a request among its page's links, whatever its tokens."""
+    if request.turn:
+        return b"the next page"
+    for name, value in list(_tokens_in(request)):
+        request = _replaced(request, name, value, "")
+    return request.identity()
 
 
 def _replaced(request: Request, name: str, old: str, new: str) -> Request:

@@ -294,7 +294,11 @@ class HostSlot:
     async def _crawl(self, queued: Job, job: Job) -> None:
         """Make an attempt at a job, which is `queued` as it goes in the session that was chosen."""
 
+        has_left = False
+
         def on_sent() -> None:
+            nonlocal has_left
+            has_left = True
             # A slow connection must not shorten the gap to the next request.
             self.mark_sent()
             if self._exclusive is job and not self._goes_alone(job):
@@ -324,6 +328,8 @@ class HostSlot:
         if result.outcome == "failed_over":
             self.jobs.appendleft(msgspec.structs.replace(queued, level=result.level))
             self._setup.wait_out_outage(job)
+            if not has_left:  # the host saw nothing, so its turn is still to be had
+                self._last_send -= self.interval
         elif result.outcome == "deferred":
             self.backoff.defer(f"HTTP {result.status}", result.wait)
             self.closing = True
