@@ -33,6 +33,7 @@ nav:
       - guides/files.md
       - guides/embedded.md
       - guides/forms.md
+      - guides/requests.md
       - guides/login.md
       - guides/javascript.md
       - guides/blocked.md

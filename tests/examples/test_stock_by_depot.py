@@ -111,3 +111,27 @@ def test_a_failed_request_keeps_its_records(project, stock, source, what, fault,
     stock.faults.clear()
     assert (thresher.run(source).status, rows()) == ("ok", stock.table())
     assert project.dead("stock-by-depot") == []
+
+
+def test_parse_shows_the_requests_of_a_page_given_its_variables(project, source):
+    (project.folder / "ids.json").write_text('{"ids": [4], "count": 1, "depot": "north"}')
+    [page] = project.json("parse", source, "ids.json", "--page", "ids", "--var", "token=t")
+    [request] = page["requests"]
+    assert (request["json"], request["headers"]) == (
+        {"id": 4, "depot": "north"},
+        {"X-CSRF-Token": "t"},
+    )
+    [page] = project.json("parse", source, "ids.json", "--page", "ids")
+    assert "token: has no value" in page["dead"][0]["reason"]
+
+
+def test_its_pages_can_be_frozen_and_traced_and_repair_leaves_its_requests(project, stock, source):
+    thresher.run(source)
+    project.cli("freeze", source)
+    project.cli("test", source)
+    assert "/api/supplier" in project.cli("trace", "--source", source, "--record", "6").stdout
+    stock.faults["tools"] = as_json({"items": [1, 2, 3], "count": 3, "depot": "north"})
+    thresher.run(source)
+    before = source.read_text()
+    project.cli("repair", source, code=1)
+    assert source.read_text() == before

@@ -162,6 +162,12 @@ def test_each_row_sends_its_own_form_and_its_token_makes_no_new_page(extract):
     assert first.identity() != second.identity()
 
 
+def test_a_row_with_no_form_does_not_send_another_rows(extract):
+    page = f"<ul>{FORMS.format(1, 'a')}<li>Sold out</ul>"
+    found = extract("follow: {each: li, request: {from_form: form}}", page)
+    assert (len(found.links), found.partial) == (1, True)
+
+
 def test_requests_past_the_limit_fail_the_page(extract, monkeypatch):
     monkeypatch.setattr(limits, "REQUEST_BYTES_PER_PAGE", 10_000)
     follow = "{each: {json: ids}, vars: {x: {}, s: {json: s, from: page}}, request: '/p/{x}'}"

@@ -24,6 +24,10 @@ REGISTER = """<table id=register><tr><th>Licence<th>Holder<th>Valid from<th>Deci
 
 # The pages of a stand-in site, for a guide whose subject the demo site lacks.
 STAND_INS = {
+    "docs/guides/requests.md": {
+        "/api/ids": '{"depot": "north", "ids": [1, 2]}',
+        "/api/item": '{"name": "Mug"}',
+    },
     "docs/guides/embedded.md": {"/shop": SCRIPT},
     "docs/guides/feeds.md": {"/feed.rss": FEED, "/harvest": ARTICLE},
     "docs/guides/files.md": {

@@ -168,6 +168,8 @@ def _extract(response: Response, kind: str, context: str, extractor: Extractor) 
         half.row for link in extraction.links if (half := Context.decode(link.context).join)
     ]:
         found["joins"] = halves
+    if page.requests:
+        found["requests"] = page.requests
     return dict(jsontext.loads(jsontext.encode(found)))
 
 

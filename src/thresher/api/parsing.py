@@ -3,21 +3,24 @@
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import InitVar, dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from thresher.api import lookup
 from thresher.api.lookup import SourceName
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.extract.tracing.ambiguity import AmbiguityChecker, first_match_fields
+from thresher.model import jsontext
 from thresher.model.capture import Response
 from thresher.model.context import FEED, SITEMAP, Context, HalfRow
 from thresher.model.errors import UsageError
-from thresher.model.extraction import DeadLetter, Extraction, Verdict
+from thresher.model.extraction import DeadLetter, Extraction, Link, Verdict
+from thresher.model.secrets import Secrets
 from thresher.model.table import Row
 from thresher.source.source import Source, is_standalone
 from thresher.source.suggestions import choices
@@ -43,6 +46,8 @@ class ParsedPage:
     links: list[str]
     """Absolute URLs as found, before scope and dedupe."""
     dead: list[DeadLetter]
+    requests: list[Row]
+    """The links that have a method, headers, a body or variables, each as a dict."""
     find_notes: InitVar[Callable[[], list[str]]] = list
 
     def __post_init__(self, find_notes: Callable[[], list[str]]) -> None:
@@ -68,7 +73,25 @@ class ParsedPage:
                 )
         records = [row for rows in tables.values() for row in rows]
         links = [link.url for link in extraction.links if not link.left_out]
-        return cls(kind, extraction.verdict, records, tables, links, list(extraction.dead))
+        requests = list(filter(None, map(_as_request, extraction.links)))
+        return cls(
+            kind, extraction.verdict, records, tables, links, list(extraction.dead), requests
+        )
+
+
+def _as_request(link: Link) -> Row | None:
+    request, variables = link.request_to(link.url), Context.decode(link.context).variables
+    if request.is_plain and not variables:
+        return None
+    unescaped = Secrets({}).expand
+    shown = {
+        "headers": {name: unescaped(value) for name, value in request.headers},
+        "form": [[name, unescaped(value)] for name, value in request.form or ()],
+        "json": request.json and jsontext.loads(unescaped(request.json)),
+        "vars": variables,
+        "page": link.kind,
+    }
+    return {"method": request.method, "url": request.url} | {k: v for k, v in shown.items() if v}
 
 
 def parse(
@@ -79,11 +102,13 @@ def parse(
     *,
     page: str | None = None,
     fetched_at: datetime | None = None,
+    vars: Mapping[str, Any] | None = None,
 ) -> ParsedPage:
     """Read one page with no network, and given a loaded source no disk.
 
     Its kind is `page`, or the one that `url` fits. With neither, it is the kind that gets the
-    most from it. Relative dates count from `fetched_at`, which defaults to now.
+    most from it. Relative dates count from `fetched_at`, which defaults to now. `vars` stand for
+    the variables of the links that lead to it.
     """
     source = lookup.definition(source)
     if isinstance(body, str):
@@ -100,6 +125,7 @@ def parse(
     else:
         kinds = [kind_of(source, address, page)] if url or page else list(source.spec.pages)
     context = (start or source.starts[0]).context
+    context = Context(dict(vars)).inheriting(context.variables) if vars else context
     read = {
         kind: extractor.extract(response, kind, _standalone_context(source, kind, context))
         for kind in kinds

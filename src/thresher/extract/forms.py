@@ -23,8 +23,8 @@ def form_request(
 ) -> Request:
     """Return the request that submits the form at `selector`, with the values in `fill`.
 
-    Of several forms, the first with the most of those fields is sent. With `row`, the selector
-    is searched within that element.
+    Of several forms, the first with the most of those fields is sent. A match within `row`
+    is preferred.
     """
     names = {name for name, _ in fill}
     found = list(_find_forms(document, selector, row))
@@ -78,7 +78,10 @@ def _find_forms(
     if document.format != "html":
         return
     page = document.markup
-    matches = page.select(page.root if row is None else row, selector)
+    matches = page.select(row or page.root, selector)
+    if not matches and isinstance(row, Element):  # one for all rows, and not another row's
+        on_the_page = page.select(page.root, selector)
+        matches = [match for match in on_the_page if not _is_in_a_row_like(row, match)]
     owners, controls = _forms_and_controls(document) if matches else ({}, {})
     seen: set[Element] = set()
     for match in matches:
@@ -87,6 +90,11 @@ def _find_forms(
             if form not in seen:
                 seen.add(form)
                 yield form, controls.get(form, []), match
+
+
+def _is_in_a_row_like(row: Element, element: Element) -> bool:
+    line = (outer for outer in (element, *element.ancestors) if isinstance(outer, Element))
+    return any(outer.parent == row.parent and outer.tag == row.tag for outer in line)
 
 
 @lru_cache(maxsize=1)  # each row of a page may send a form

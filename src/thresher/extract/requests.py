@@ -91,7 +91,10 @@ def _build(filled: LinkRequest, scope: SearchScope, url: str | None) -> Request:
     document = scope.document
     if filled.from_form and not (filled.url or url):
         pairs = starts.pairs_of(filled.form or {})
-        sent = forms.form_request(document, filled.from_form, pairs, scope.row_node)
+        try:
+            sent = forms.form_request(document, filled.from_form, pairs, scope.row_node)
+        except BadPage as bad:
+            raise Unreadable(bad.reason, found=bad.value) from bad
         request = _as_sent_from(document, sent, pairs)
         query = starts.query_string(filled.query)
         mark = "&" if "?" in request.url else "?"

@@ -50,12 +50,16 @@ def parse(
     file: Path = argument("FILE", "A saved page; - is stdin."),
     url: str | None = option(None, "Where the page came from."),
     page: str | None = option("KIND", "Its kind of page."),
+    var: list[str] | None = option("NAME=VALUE", "A variable of the link to it. May repeat."),
     as_json: Json = False,
 ) -> None:
     """Try a source on one saved page."""
+    if wrong := next((given for given in var or () if "=" not in given), None):
+        raise UsageError(f"--var {wrong} has no value. Write --var {wrong}=VALUE.")
+    variables = dict(given.split("=", 1) for given in var or ())
     loaded = api.lookup.definition(source)
     body, media_type = api.parsing.read_saved(file, loaded, "Raise `fetch.max_size` to read it.")
-    found = api.parsing.parse(loaded, body, url, media_type, page=page)
+    found = api.parsing.parse(loaded, body, url, media_type, page=page, vars=variables)
     dead = [
         {
             "stage": letter.stage,
@@ -67,7 +71,8 @@ def parse(
     ]
     if as_json:
         result = {"page": found.kind, "verdict": found.verdict, "records": found.records}
-        output.print_json([result | {"links": found.links, "dead": dead, "notes": found.notes}])
+        result |= {"links": found.links, "requests": found.requests}
+        output.print_json([result | {"dead": dead, "notes": found.notes}])
         return
     output.print_json(found.records)
     counts = [plural(len(found.records), "record"), plural(len(found.links), "link")]
@@ -80,6 +85,9 @@ def parse(
     rules = loaded.spec.pages.get(found.kind)
     if rules and any(record.join for record in rules.all_records):
         output.say("A row with a `join` counts as a link here. A run completes it from that page.")
+    kind_reads = {finder.var for finder in rules.finders() if finder.var} if rules else set()
+    if lacking := sorted(kind_reads - variables.keys()):
+        output.say(f"It reads variables of the link to it. Give them: --var {lacking[0]}=VALUE")
     if not (found.records or page or url) and len(loaded.spec.pages) > 1:
         output.say(f"If that is not its kind, name one with --page: {', '.join(loaded.spec.pages)}")
 
