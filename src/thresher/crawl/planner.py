@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from thresher.crawl import paging
+from thresher.crawl import paging, searches
 from thresher.crawl.interactions import as_later_page, with_steps, without_steps
 from thresher.model import limits, urls
 from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context, Variables
@@ -128,7 +128,7 @@ class Planner:
         if meta.turned >= self._spec.limits.hops:
             return Skip(digest(request.url), request.url, PAST_HOPS)
         new = self._job(as_later_page(request), job.page_kind, job.context, meta, job, job.depth)
-        return self._refuse_url(request.url) or new
+        return self._refuse_url(request.url) or self._in_search(new, job)
 
     def page_of_list(self, job: Job, request: Request) -> NewJob:
         """Return a job for a later page of this job's list, to which no page leads."""
@@ -140,7 +140,8 @@ class Planner:
             past_end=was.past_end,
             seen=was.seen,
         )
-        return self._job(as_later_page(request), job.page_kind, job.context, meta, job, job.depth)
+        new = self._job(as_later_page(request), job.page_kind, job.context, meta, job, job.depth)
+        return self._in_search(new, job)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
         """Return the job for a redirect's target, which keeps the first job's context."""
@@ -267,7 +268,15 @@ class Planner:
         is_too_deep = self._spec.depth is not None and parent.depth >= self._spec.depth
         if is_too_deep and not (is_needed or is_entry):
             return Skip(job.page, url, "past depth")
-        return Skip(job.page, url, PAST_HOPS) if parent.depth >= self._spec.limits.hops else job
+        if parent.depth >= self._spec.limits.hops:
+            return Skip(job.page, url, PAST_HOPS)
+        return self._in_search(job, parent)
+
+    def _in_search(self, new: NewJob, parent: Job) -> NewJob:
+        if parent.request.form is None and not (parent.meta.search or parent.request.from_form):
+            return new  # the usual case, told cheaply
+        search = searches.search_of(parent, has_one_start=len(self._source.starts) == 1)
+        return searches.continuing(new, parent, search, self._spec.drop_params) if search else new
 
     def _job_for_request(
         self,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from thresher.crawl.jobs.navigation import Navigator
+from thresher.crawl.searches import LastSearches, is_search
 from thresher.crawl.session import Session, Sessions
 from thresher.fetch import failures, retry
 from thresher.fetch.client import WHOLE_BODY, BodyOptions, OnSent
@@ -49,6 +50,7 @@ class Downloader:
         self._sessions, self._on_extra = sessions, on_extra
         self._has_inputs = bool(source.inputs)
         self._redirected_searches: set[str] = set()
+        self.last_searches = LastSearches()
 
     def session_of(self, job: Job) -> Session:
         """Return the session that a job names."""
@@ -61,7 +63,7 @@ class Downloader:
         """
         is_form = job.request.form is not None or job.request.from_form is not None
         is_form |= bool(job.request.steps and job.request.steps.values)
-        return is_form or self._search_of(job) in self._redirected_searches
+        return is_form or bool(job.meta.search) or self._search_of(job) in self._redirected_searches
 
     def sends_more(self, job: Job) -> bool:
         """Return True if a job sends further requests, by steps, scrolling or clicking."""
@@ -102,12 +104,30 @@ class Downloader:
 
         senders = [session.levels.sender(level)]
         navigator = Navigator(senders, pacing.interval, pacing.on_sent, may_follow, on_hop)
-        if request.from_form is None:
-            return await navigator.open(request)
-        page = await navigator.open(Request(request.url, headers=request.headers))
-        if page.response.status >= 300 or asks_for_login(page):
-            return page
-        return await navigator.submit(page, request.from_form, request.form or (), self._source)
+
+        async def send(request: Request) -> Exchange:
+            if request.from_form is None:
+                return await navigator.open(request)
+            page = await navigator.open(Request(request.url, headers=request.headers))
+            if page.response.status >= 300 or asks_for_login(page):
+                return page
+            return await navigator.submit(page, request.from_form, request.form or (), self._source)
+
+        async def search(request: Request) -> Exchange:
+            self.last_searches.note(job, None)
+            exchange = await send(request)
+            self.last_searches.note(job, request if exchange.response.status < 300 else None)
+            return exchange
+
+        if (earlier := job.meta.search) is None:
+            return await (search if is_search(request) else send)(request)
+        if not self.last_searches.is_last(job, earlier):
+            again = await search(earlier)
+            if asks_for_login(again) or again.response.status in THROTTLING:
+                return again
+            if (status := again.response.status) >= 300:
+                raise FetchError(f"its search, sent again, gave HTTP {status}", may_pass=True)
+        return await send(request)
 
     def ask(self, job: Job, client: LevelClient, pacing: Pacing) -> Ask:
         """Return what to ask of a level that renders or is paid for, held to the host's rules."""

@@ -4,12 +4,13 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any, Protocol
 
 import msgspec
 
+from thresher.crawl import searches
 from thresher.crawl.jobs.downloader import Downloader, Pacing
 from thresher.crawl.jobs.page_cache import unread_dependency
 from thresher.crawl.proxies.router import Router
@@ -93,6 +94,8 @@ class HostSlot:
         self._last_send = -math.inf
         self._exclusive: object = None  # a request that no other may overtake
         self._resending = 0  # jobs that wait to send again, before any other starts
+        self._awaits_results = False  # of a search, whose next pages come with the next commit
+        self._downloader.last_searches.leased(lease.host, lease.epoch)
         self._needs_network: Job | None = None  # the job in front, once that is known of it
 
     @property
@@ -116,7 +119,8 @@ class HostSlot:
         enough = max(_PREFETCH, 2 * self._settings.concurrency)
         if self.interval:
             enough = min(enough, 2 * math.ceil(1 / self.interval))
-        return enough - len(self.jobs) if len(self.jobs) <= enough // 2 else 0
+        wanted = enough - len(self.jobs) if len(self.jobs) <= enough // 2 else 0
+        return max(wanted, self._awaits_results)
 
     def newly_slow(self) -> list[int]:
         """Return the jobs that are now worth showing as running. A quick one never is."""
@@ -153,6 +157,13 @@ class HostSlot:
         for task in self._tasks:
             task.cancel()
 
+    def take(self, claimed: Sequence[Job]) -> None:
+        """Queue the jobs that a commit claimed, with the further pages of a search in front."""
+        self.jobs.extendleft(reversed([job for job in claimed if job.meta.search]))
+        self.jobs.extend(job for job in claimed if not job.meta.search)
+        has_more = any(job.meta.search for job in claimed)
+        self._awaits_results = has_more or any(map(searches.may_be_continued, self.results))
+
     def pump(self) -> None:
         """Start every job that may start now."""
         while self.jobs and not self.closing and self._window.has_room():
@@ -187,6 +198,8 @@ class HostSlot:
             return self._set_up(partial(self._setup.sign_in, login, job))
         if router and not router.primer.is_ready(queued, job.meta.session):
             return self._set_up(partial(self._setup.prime, router.primer, queued, job))
+        if self._awaits_results and not job.meta.search and searches.is_search(job.request):
+            return False
         if (self._goes_alone(job) and self._tasks) or not self._may_send():
             return False
         self._exclusive = job if self.interval or self._goes_alone(job) else None
@@ -346,5 +359,6 @@ class HostSlot:
     def finish(self, result: Result) -> bool:
         """Hold a result for the next commit, and return True."""
         self.results.append(result)
+        self._awaits_results |= searches.may_be_continued(result)
         self._window.finished(result)
         return True

@@ -230,7 +230,7 @@ class Worker:
         self._crawler.cache.distrusted |= reply.distrusted
         self._window.committed(chain(*(slot.results for slot in self._slots.values())))
         for index, (host, slot) in enumerate(self._slots.items()):
-            slot.jobs += reply.jobs.get(host, ())
+            slot.take(reply.jobs.get(host, ()))
             slot.blocked = reply.blocked
             slot.rival = reply.rivals.get(host)
             slot.valid_until = reply.before + LEASE_SECONDS

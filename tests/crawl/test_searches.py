@@ -1,0 +1,71 @@
+"""The later pages of several searches, on a site that keeps the last search in its session."""
+
+from urllib.parse import parse_qsl
+
+import pytest
+
+import thresher
+
+from support.site import Reply
+
+TOWNS = ["Bonn", "Graz", "Lyon"]
+ROWS = {
+    "each": "li",
+    "key": "name",
+    "fields": {"name": {}, "town": {"input": "town"}},
+}
+LINK = '<a class=next href="/results?page={}">Next</a>'
+POSTBACK = """<a class=next href="javascript:__doPostBack('grid','Page${}')">Next</a>"""
+
+
+class Finder:
+    def __init__(self, site, pager):
+        self.pager, self.searched, self.faults = pager, [], []
+        self.shops = {town: [f"{town} {number}" for number in range(9)] for town in TOWNS}
+        site["/"] = "<form method=post action=/results><input name=town></form>"
+        site["/results"] = self.results
+
+    def results(self, seen):
+        sent = dict(parse_qsl(f"{seen.path.partition('?')[2]}&{seen.body.decode()}"))
+        self.searched += filter(None, [sent.get("town")])
+        page = int(sent.get("page") or sent.get("__EVENTARGUMENT", "Page$1")[5:])
+        if (self.searched[-1], page) in self.faults:
+            self.faults.remove((self.searched[-1], page))
+            return 500
+        shops = self.shops[self.searched[-1]]
+        rows = "".join(f"<li>{shop}" for shop in shops[3 * page - 3 : 3 * page])
+        pager = self.pager.format(page + 1) * (len(shops) > 3 * page)
+        form = "<form method=post><input type=hidden name=__VIEWSTATE value=same></form>"
+        return Reply(f"<html><body><ul>{rows}</ul>{pager}{form}</body></html>")
+
+    def table(self):
+        return sorted((shop, town) for town in TOWNS for shop in self.shops[town])
+
+
+def source(project, site, way):
+    start = {"url": f"{site.url}/", "from_form": "form", "form": {"town": "{town}"}}
+    paging = {"follow": "a.next"} if way == "follow" else {"paginate": {"next": "a.next"}}
+    pages = {"results": paging | {"record": ROWS}}
+    return project.source(site, start=start, inputs={"town": TOWNS}, pages=pages)
+
+
+def rows():
+    return sorted((row["name"], row["town"]) for row in thresher.records("shop"))
+
+
+@pytest.mark.parametrize("way", ["follow", "paginate"])
+@pytest.mark.parametrize("pager", [LINK, POSTBACK], ids=["link", "postback"])
+def test_each_search_gets_its_own_later_pages(project, site, pager, way):
+    finder = Finder(site, pager)
+    assert (thresher.run(path := source(project, site, way)).status, rows()) == (
+        "ok",
+        finder.table(),
+    )
+    assert finder.searched == TOWNS
+
+    finder.faults = [("Bonn", 2)]
+    del finder.shops["Graz"][3]
+    assert (thresher.run(path).status, rows()) == ("ok", finder.table())
+
+    site.seen.clear()
+    assert (thresher.replay(path).status, rows(), site.seen) == ("ok", finder.table(), [])
