@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import Any
-from xml.etree import ElementTree
 
 from thresher.extract.body import BadPage
 from thresher.extract.dates.formats import DAY_ZERO
@@ -26,6 +25,8 @@ _TYPES: dict[str | None, Any] = {
 @contextmanager
 def open_sheets(body: bytes) -> Iterator[list[Sheet]]:
     """Open the workbook's sheets."""
+    from xml.etree import ElementTree
+
     if b"<!ENTITY" in body.replace(b"\0", b""):
         raise BadPage("the workbook declares XML entities, which are never expanded")
     book = ElementTree.fromstring(body.lstrip())

@@ -16,9 +16,6 @@ from thresher.extract.tables.grid import Cell, Line, check_size
 from thresher.extract.tables.sheets import Sheet, merge_cells, to_cell
 from thresher.model.errors import Unreadable, import_extra
 
-_ROWS = (
-    "table:table-row | */table:table-row | */*//table:table-row[not(ancestor::table:table-cell)]"
-)
 _PADDED = re.compile(r"0[\d -]*\d")
 
 
@@ -51,7 +48,7 @@ def _lines(table: Any, max_rows: int | None) -> list[Line]:
     lines: list[Line] = []
     merged: list[tuple[int, int, int, int]] = []
     top = size = 0
-    for row in islice(table.get_elements(_ROWS), max_rows):
+    for row in islice(table.get_elements("descendant::table:table-row"), max_rows):
         cells: list[Cell | None] = []
         left, repeats = 0, row.repeated or 1
         for element in row.children:
