@@ -357,7 +357,8 @@ def _turned(job: NewJob, parent: Job) -> NewJob:
     page, before = job.meta.likeness or "", parent.meta.seen if parent.request.turn else ()
     if page in before:
         return replace(job, kind="scrape", meta=JobMeta(refused=NOT_TURNED))
-    return replace(job, meta=JobMeta(seen=(*before[:1], *before[1:][-_TURNS_REMEMBERED:], page)))
+    seen = (*before[:1], *before[1:][-_TURNS_REMEMBERED:], page)
+    return replace(job, meta=JobMeta(job.meta.session, seen=seen))
 
 
 def _is_sequel(job: NewJob) -> bool:
