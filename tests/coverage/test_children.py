@@ -1,7 +1,10 @@
 """What a run removes from a child table, and what it keeps."""
 
 import json
+from datetime import date
+from decimal import Decimal
 
+import pyarrow.parquet as pq
 import pytest
 
 import thresher
@@ -134,3 +137,76 @@ def test_a_record_whose_transform_fails_is_not_removed_under_another_key(run, pr
     run(order("A", "x"), order("B", "x"), record=record)
     summary = run(order("A", "x", 0), order("B", "x"), record=record)
     assert (summary.status, summary.tables["orders"], lines()) == ("partial", 2, "ax bx")
+
+
+def test_a_childs_values_are_compared_and_its_fields_repaired(project, site):
+    def serve(price):
+        def line(n):
+            return f"<li><i>Part {n}</i> {price(f'{n + 10}.50', f'{n + 20}.75')}</li>"
+
+        orders = (
+            f"<div><b>No {n}</b><ul>{line(2 * n)}{line(2 * n + 1)}</ul></div>" for n in range(12)
+        )
+        site["/"] = f"<html><body>{''.join(orders)}</body></html>"
+
+    price = {"css": ".price", "type": "decimal"}
+    fields = {"id": {"from": "parent"}, "sku": "i", "price": price, "vat": {"expr": "price / 5"}}
+    children = {"lines": {"each": "li", "key": ["id", "sku"], "fields": fields}}
+    record = {"each": "div", "key": "id", "fields": {"id": "b"}, "children": children}
+    source = project.source(site, pages={"list": {"record": record}})
+    serve(lambda now, was: f"<span class=price>${now}</span>")
+    thresher.run(source)
+    serve(lambda now, was: f"Was <span class=price>${was}</span> <span class=now>${now}</span>")
+    summary = thresher.run(source)
+    assert summary.held and {(s.table, s.field) for s in summary.suspects} == {("lines", "price")}
+    assert [change.set for change in thresher.repair(source, write=True).changes] == [
+        {"css": ".now"}
+    ]
+    assert counts(thresher.replay(source).records) == {"unchanged": 36}
+
+
+def test_a_shared_child_table_keeps_its_objects_through_a_change_of_shape(project, site):
+    def run(name, box, *options):
+        fields = LINES["fields"] | {"box": {"json": "box"} | box}
+        record = ORDER | {"children": LINES | {"fields": fields, "shared": "all"}}
+        project.cli("run", project.source(site, name, pages={"list": {"record": record}}), *options)
+
+    def exported(*options):
+        project.cli("export", *options, "-o", "out.parquet")
+        return pq.read_table(project.folder / "out.parquet")["box"].to_pylist()
+
+    def serve(sku, box):
+        site["/"] = as_json([order("A", "") | {"lines": [{"sku": sku, "box": box}]}])
+
+    kg, on = {"kg": {"type": "decimal"}}, {"on": {"type": "date"}}
+    serve("x", {"kg": 0.1, "on": "2026-01-31"})
+    run("shop", {"fields": kg | on})
+    assert exported("all") == [{"kg": Decimal("0.1"), "on": date(2026, 1, 31)}]
+    site["/2"] = as_json([order("B", "") | {"lines": [{"sku": "y", "box": {"kg": "heavy"}}]}])
+    run("shop", {"fields": {"kg": {}, "to": {"required": False}}}, "--url", f"{site.url}/2")
+    assert exported("shop", "--table", "lines") == [
+        {"kg": "0.1", "to": None},
+        {"kg": "heavy", "to": None},
+    ]
+
+
+def test_a_child_may_join_a_page_and_a_transform_may_fill_an_object(run, project, site):
+    hook = "def fix(row):\n    return row | {'box': {'kg': row['kg'] or 0.5}}\n"
+    (project.folder / "hooks.py").write_text(hook)
+    child = LINES | {
+        "fields": LINES["fields"] | {"box": {"fields": {"kg": {"type": "decimal"}}}},
+        "join": {"request": {"url": "/p/{sku}"}, "page": "product", "required": False},
+        "transform": "hooks:fix",
+    }
+    fields = {"kg": {"json": "kg", "type": "decimal"}, "name": {"expr": "order + sku"}}
+    fields["kg"]["required"] = False
+    kinds = {"record": ORDER | {"children": child}, "product": {"fields": fields}}
+    site["/p/x"] = as_json({"kg": 2})
+    assert run(order("A", "xy"), order("B", "x"), **kinds).status == "ok"
+    found = {row["name"]: row["box"]["kg"] for row in thresher.records("shop", table="lines")}
+    assert found == {"Ax": 2, "Ay": 0.5, "Bx": 2}
+    run(order("A", "x", "?"), order("B", "x"), **kinds)
+    assert lines() == "Ax Ay Bx"
+    assert (run(order("A", "x"), order("B", ""), **kinds).status, lines()) == ("ok", "Ax")
+    page = thresher.parse(project.folder / "shop.yaml", '{"kg": 3}', page="product")
+    assert (page.records, page.dead) == ([{"kg": 3}], [])

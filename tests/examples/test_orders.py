@@ -83,6 +83,9 @@ def test_orders_and_their_lines_are_kept_up_to_date_and_replayed(
     whys = {row["key"]: row["why"] for row in changes if row["change"] == "removed"}
     assert "transform" in whys[6] and "transform" not in whys[5]
 
+    traced = project.cli("trace", f"{site.url}/api/orders?page=2", "--source", "orders").stdout
+    assert "dropped:" not in traced
+
     hooks, asked = project.folder / "hooks.py", len(site.seen)
     hooks.write_text(hooks.read_text().replace("@erp.example", "@nowhere.example"))
     summary = thresher.replay(source)

@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 import thresher
+from thresher.source.load import load_stored
 
 LINE = "{order: {field: id, from: parent}, n: {position: true}, sku: %s}"
 HTML = """<h1>May</h1>
@@ -248,6 +249,7 @@ pages:
         (9, r"x: {css: b, replace: {a: '\1'}}", "a has no group 1"),
         (9, "x: {css: b, replace: {(a): $1}}", r"Write \1 for the group"),
         (9, "x: {css: b, fields: {type: {cs: i}}}", 'Did you mean "css"?'),
+        (9, "x: {expr: }", "`expr` has no value"),
         (14, "idd: {from: parent}", 'the parent has no field "idd". Did you mean "id"?'),
         (14, "x: {jsn: sku}", 'Did you mean "json"?'),
         (15, "key: n", "`position` starts again with each parent"),
@@ -261,3 +263,16 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, line, text, message):
         thresher.load(path)
     [problem] = caught.value.problems
     assert problem.line == line and message in problem.message
+
+
+def test_children_are_merged_into_a_bases_by_their_table(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/hooks.py").write_text("def fix(row):\n    return row | {'sku': 'z'}\n")
+    base = SOURCE.replace("at: {json: at, type: datetime}", "")
+    (tmp_path / "base/shop.yaml").write_text(base % ("", "sku: {}", "transform: hooks:fix"))
+    own = "{children: {lines: {fields: {id: {from: parent}}}}}"
+    (path := tmp_path / "a.yaml").write_text(
+        f"extends: base/shop.yaml\npages: {{page: {{record: {own}}}}}"
+    )
+    stored = load_stored("a", *thresher.load(path).stored_copy)  # as a fleet's worker has it
+    assert values(thresher.parse(stored, '{"id": 1, "lines": [{}]}')) == [("z", 1)]

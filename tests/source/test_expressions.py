@@ -88,6 +88,7 @@ def test_an_expression_has_a_type_and_an_exact_value(text, type_, shown):
         ("__import__('os')", "unknown function"),
         ("[tag for tag in tags]", "Use a `transform`"),
         ("1 << 99", "cannot have"),
+        ("qty * 9 ** 9 ** 9", "exponent over 100"),
         ("1e999", "over 100 digits"),
         ("-" * 60 + "1", "over 50 steps"),
         ("1" + " " * 2000, "over 2,000 characters"),
@@ -103,7 +104,7 @@ def test_a_bad_expression_is_refused_before_any_row(text, message):
     ("text", "message"),
     [
         ("price / (qty - 3)", "divides by zero"),
-        ("9 ** 9 ** 9", "exponent over 100"),
+        ("9 ** 9 ** qty", "exponent over 100"),
         ("(9 ** 99) ** 99", "over 100 digits"),
         ("10 ** 99 + 0.01", "over 100 digits"),
         ("data.text.replace('x', data.text)", "over 1,000,000 characters"),

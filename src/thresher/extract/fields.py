@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from decimal import Decimal
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,6 @@ from thresher.extract.document import BadPage
 from thresher.extract.finders import SearchScope, ValueKind, as_list, compile_finder
 from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
 from thresher.extract.locales import number_style
-from thresher.model import jsontext, limits
 from thresher.model.errors import Unreadable
 from thresher.model.found_rows import Fault
 from thresher.model.jsontext import storable
@@ -35,10 +33,10 @@ _VALUE_KINDS: dict[str, ValueKind] = {
 }
 _VALUE_KINDS |= {"integer": "number", "decimal": "number", "boolean": "flag"}
 _EXCERPT_LENGTH = 1_000
-_IS_A_LIST = "is a list. Set `many: true`, or pick one item with [0]"
+IS_A_LIST = "is a list. Set `many: true`, or pick one item with [0]"
 
 # Values by name that take the place of finders: a parser's, a transform's or a formula's.
-_Given = Mapping[str, Any] | None
+Given = Mapping[str, Any] | None
 
 
 class FieldError(Exception):
@@ -72,7 +70,7 @@ def excerpt(value: Any) -> str:
         return f"<{type(value).__name__}>"
 
 
-class _FieldReader:
+class FieldReader:
     """Reads one field. With `is_given`, it looks for nothing in the page."""
 
     def __init__(self, name: str, field: Field, source: Source, *, is_given: bool) -> None:
@@ -88,9 +86,10 @@ class _FieldReader:
             self._convert_default = Converter(as_iso, None, source.spec.timezone)
         self._number_locale = source.spec.locale if want == "number" else None
         self._reads_json = any(finder.json_ for finder in field.with_fallbacks())
+        self._finds_data = (field.var or (field.json_ and not field.places)) and not field.regex
         self._nulls = {"", *(text.casefold() for text in field.nulls)}
 
-    def read(self, scope: SearchScope, given: _Given) -> Any:
+    def read(self, scope: SearchScope, given: Given) -> Any:
         field = self._field
         try:
             values = self._convert_all(self._find_values(scope, given), self._convert, scope)
@@ -103,11 +102,11 @@ class _FieldReader:
             raise FieldError(self.name, str(error), error.found) from error
         return values if field.many else values[0] if values else None
 
-    def as_found(self, scope: SearchScope, given: _Given) -> Any:
+    def as_found(self, scope: SearchScope, given: Given) -> Any:
         """Return the value with no rule applied. What cannot be converted stays as it is."""
         values = []
         with suppress(Unreadable):  # the finder itself refuses it, so it has no one value
-            found = self._candidates(scope, given)
+            found = self._find_values(scope, given, unchecked=True)
             for item in found if self._field.many or isinstance(found, list) else islice(found, 1):
                 if not self._is_null(item):
                     values.append(self._loosely(item, scope))
@@ -128,32 +127,28 @@ class _FieldReader:
         rows = [SearchScope(scope.document, item) for item in as_list(value) if item is not None]
         return [found for row in rows for found in self._find(row._replace(parent=row))]
 
-    def _is_in(self, given: _Given) -> bool:
-        """Return True if the value is to come from `given`, and not from the page."""
-        return self._is_given or (given is not None and self._takes(given))
-
     def _takes(self, given: Mapping[str, Any]) -> bool:
         return self.name in given or not self._field.finds
 
-    def _candidates(self, scope: SearchScope, given: _Given) -> Iterable[Any]:
+    def _find_values(
+        self, scope: SearchScope, given: Given, *, unchecked: bool = False
+    ) -> Iterable[Any]:
         """Return all the values as a list, or else the matches of a selector one by one."""
         field = self._field
         if self._is_given or (given is not None and self._takes(given)):
             value = (given or {}).get(self.name)
-            return list(value) if isinstance(value, list | tuple) else [value]
-        if (field.var or (field.json_ and not field.places)) and not field.regex:
-            return list(self._find(scope))
-        return iter(self._find(scope))
-
-    def _find_values(self, scope: SearchScope, given: _Given) -> Iterable[Any]:
-        field, found = self._field, self._candidates(scope, given)
-        if type(found) is not list:
+            found = list(value) if isinstance(value, list | tuple) else [value]
+        elif self._finds_data:
+            found = list(self._find(scope))
+        else:
+            return iter(self._find(scope)) if unchecked else self._find(scope)
+        if unchecked:
             return found
         # The first match of a selector is a convention. The first item of a list is a loss.
         if field.type == "json" and not field.many and len(found) > 1:
             return [found]
         if not field.many and any(item != found[0] for item in found[1:]):
-            raise FieldError(self.name, _IS_A_LIST, found)
+            raise FieldError(self.name, IS_A_LIST, found)
         return found
 
     def _convert_all(
@@ -206,82 +201,6 @@ class _FieldReader:
         return FieldError(self.name, "is required, but is missing", text or None)
 
 
-class _ObjectReader(_FieldReader):
-    """Reads a field that has `fields` of its own, in each thing that its finder finds."""
-
-    def __init__(self, name: str, field: Field, source: Source, *, is_given: bool) -> None:
-        subfields = field.fields
-        # With no finder, it groups values of the row itself, unless none of those has one either.
-        self._is_a_group = not field.finds
-        self._has_finders = any(inner.finds for inner in field.with_subfields())
-        super().__init__(name, field, source, is_given=is_given and not self._has_finders)
-        self._in_markup = FieldsReader(subfields, source)
-        by_name = {key: _by_name(key, subfield) for key, subfield in subfields.items()}
-        self._in_json = FieldsReader(by_name, source)
-        in_data = (by_name if field.json_ else subfields).values()
-        self._needs_an_object = any(inner.json_ and not inner.places for inner in in_data)
-
-    def read(self, scope: SearchScope, given: _Given) -> Any:
-        field = self._field
-        try:
-            objects = self._objects(scope, given)
-        except Unreadable as error:
-            raise FieldError(self.name, str(error), error.found) from error
-        if not objects and field.default is not None:
-            objects = self._objects(scope, {self.name: field.default})
-        elif not objects and field.required:
-            raise FieldError(self.name, "is required, but is missing")
-        if first := next((error for _, errors in objects for error in errors), None):
-            outer = FieldError(None, f"{self.name}.{first.reason}", first.value)
-            outer.field = self.name
-            raise outer
-        rows = [row for row, _ in objects]
-        return rows if field.many else rows[0] if rows else None
-
-    def as_found(self, scope: SearchScope, given: _Given) -> Any:
-        rows = []
-        with suppress(Unreadable):
-            for row, errors in self._objects(scope, given):
-                rows.append(row | {error.field or "": error.as_found() for error in errors})
-        return rows if self._field.many else rows[0] if rows else None
-
-    def _takes(self, given: Mapping[str, Any]) -> bool:
-        return self.name in given or not self._has_finders
-
-    def _objects(self, scope: SearchScope, given: _Given) -> list[tuple[Row, list[FieldError]]]:
-        is_given = self._is_in(given)
-        found = [scope] if self._is_a_group and not is_given else self._candidates(scope, given)
-        if not self._field.many and type(found) is list and any(i != found[0] for i in found):
-            raise Unreadable(_IS_A_LIST, found=found)
-        filled = (item for item in found if item != {} and not self._is_null(item))
-        items = islice(filled, None if self._field.many else 1)
-        return [
-            self._object(item, scope, number, is_given=is_given)
-            for number, item in enumerate(take_at_most(limits.ROWS_PER_PAGE, "rows", items), 1)
-        ]
-
-    def _object(
-        self, item: Any, outer: SearchScope, number: int, *, is_given: bool
-    ) -> tuple[Row, list[FieldError]]:
-        is_plain = isinstance(item, str | int | Decimal | list)
-        if (is_given and not isinstance(item, Mapping)) or (is_plain and self._needs_an_object):
-            raise Unreadable("is not an object", found=item)
-        if is_given:
-            return self._in_markup.read(outer, dict.fromkeys(self._in_markup.found) | item, number)
-        scope = outer if item is outer else outer.of_row(item, outer)
-        is_json = scope.document.holds_json if scope.row is None else isinstance(scope.row, dict)
-        return (self._in_json if is_json else self._in_markup).read(scope, None, number)
-
-    def _is_null(self, found: Any) -> bool:
-        return found is None or (isinstance(found, str) and super()._is_null(found))
-
-
-def _by_name(name: str, field: Field) -> Field:
-    """Let a field of a JSON object that has no finder read the key of its own name."""
-    is_bare = not (field.finds or field.is_derived)
-    return field.model_copy(update={"json_": jsontext.dumps(name)}) if is_bare else field
-
-
 class FieldsReader:
     """Reads all the fields of a record or an object, or those that a joined page adds."""
 
@@ -291,7 +210,7 @@ class FieldsReader:
         """With `has_transform`, a field that has no finder is left for that to fill."""
         self._fields, self.names = fields, fields.keys()
         self._readers = {
-            name: (_ObjectReader if field.fields else _FieldReader)(
+            name: _reader_for(field)(
                 name, field, source, is_given=has_transform and _is_bare(field)
             )
             for name, field in fields.items()
@@ -309,7 +228,7 @@ class FieldsReader:
         self._is_out_of_order = has_transform or len(self.found) < len(fields)
 
     def read(
-        self, scope: SearchScope, given: _Given = None, number: int = 1
+        self, scope: SearchScope, given: Given = None, number: int = 1
     ) -> tuple[Row, list[FieldError]]:
         """Return the values that could be read, and an error for each that could not."""
         row, errors = self.find(scope, given, number)
@@ -317,7 +236,7 @@ class FieldsReader:
         return row if errors else self.completed(row), errors
 
     def find(
-        self, scope: SearchScope, given: _Given = None, number: int = 1
+        self, scope: SearchScope, given: Given = None, number: int = 1
     ) -> tuple[Row, list[FieldError]]:
         """Like `read`, but leave out the computed fields. `number` is the row's position.
 
@@ -342,7 +261,7 @@ class FieldsReader:
         return row, [*errors, *self._undeclared(given)]
 
     def _read(
-        self, names: Iterable[str], scope: SearchScope, given: _Given
+        self, names: Iterable[str], scope: SearchScope, given: Given
     ) -> tuple[Row, list[FieldError]]:
         row, errors = {}, []
         for name in names:
@@ -402,6 +321,14 @@ class FieldsReader:
     def blank_row(self) -> Row:
         """Return a row in which every field is empty."""
         return {name: [] if field.many else None for name, field in self._fields.items()}
+
+
+def _reader_for(field: Field) -> type[FieldReader]:
+    if not field.fields:
+        return FieldReader
+    from thresher.extract.objects import ObjectReader  # which imports this module
+
+    return ObjectReader
 
 
 def _is_bare(field: Field) -> bool:

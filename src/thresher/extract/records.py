@@ -78,11 +78,17 @@ class RecordReader:
             self._without_join = FieldsReader(joined.fields, source).blank_row()
             self._joined_works_alone = is_standalone(joined)
             self._number = source.joiner_number(record)
+            _, *above = source.spec.pages[source.kind_of(record)].lineage_of(record)
+            self._shapes_above = [source.tables[source.table_of(parent)] for parent in above]
         self._transform = None
         if record.transform:
             self._transform = Transform(record.transform, source.code_of(record), self._all_fields)
         self._children = [RecordReader(child, source) for child in record.children]
         self._is_finished_by_join = source.is_finished_by_join(record)
+        self._is_plain = not (record.join or record.children or has_transform) and not any(
+            field.is_derived or field.near_duplicate_of or field.type == "file"
+            for field in fields.values()
+        )
         self._is_keyed_by_parent = any(fields[name].reads_parent for name in self._key)
 
     @property
@@ -98,6 +104,11 @@ class RecordReader:
         parser_row: Mapping[str, Any] | None = None,
     ) -> None:
         """Read one of the page's rows into `output`: as parts, or as a link to the joined page."""
+        if self._is_plain:  # a fast path, as most records need none of the steps
+            row, errors = self._fields.find(scope, parser_row)
+            output.add_row(self.table, self._key, row, errors, number)
+            output.signatures.setdefault(self.table, []).append(jsontext.dumps(row))
+            return
         found = self._find(scope, number, output, parser_row)
         link = self._add(found, None, output)
         if link:
@@ -114,7 +125,10 @@ class RecordReader:
         own = self._unpack(found, SearchScope(document), 1)
         own.row |= row
         own.errors += errors
-        self._finish(own, None, output)
+        above = [
+            shape.typed_row(row) for shape, row in zip(self._shapes_above, half.above, strict=False)
+        ]
+        self._finish(own, _Parent(above, "valid", set()), output)
         return output
 
     def _find(
@@ -167,6 +181,10 @@ class RecordReader:
         known, link = len(errors), None
         if self._transform or not errors:  # a transform may yet mend them
             link = self._link.read(scope, row, errors)
+        if link and parent and self._is_keyed_by_parent:
+            repeats = _equal_row_errors(link.identity + jsontext.dumps(row), parent.siblings)
+            errors += repeats
+            link = None if repeats else link
         if link is None:
             if len(errors) == known and (self._transform or not errors):
                 found.row = self._without_joined_page(row)
@@ -176,7 +194,8 @@ class RecordReader:
             self._fields.add_sketches(row)
             output.add_downloads(self._fields.file_urls(row), scope.document)
         packed = _pack(found)
-        rest = (self._number, packed.faults, packed.children)
+        above = tuple(parent.rows) if parent and self._all_fields.computed else ()
+        rest = (self._number, packed.faults, packed.children, above)
         output.links.append(
             link.with_half_row(HalfRow(self.table, self._key, row, self._join.required, *rest))
         )
@@ -214,6 +233,8 @@ class RecordReader:
         else:
             if parent and self._is_keyed_by_parent and not errors:
                 errors = _equal_row_errors(self.table + jsontext.dumps(row), parent.siblings)
+            if not errors and (lacking := sorted(fields.computed - row.keys())):
+                errors = [FieldError(lacking[0], "needs a value that its link does not carry")]
             if not errors:
                 row = fields.completed(row)
                 output.add_downloads(fields.file_urls(row), scope.document)

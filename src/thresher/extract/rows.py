@@ -108,10 +108,7 @@ class NestedRows:
     """Finds all the rows of a record on a page, through those of the records above it."""
 
     def __init__(self, kind: PageKind, record: Record) -> None:
-        lineage = [record]
-        for above in reversed(kind.all_records):
-            if any(child is lineage[0] for child in above.children):
-                lineage.insert(0, above)
+        lineage = kind.lineage_of(record)[::-1]
         self._top, *self._below = (RowFinder(step.each) for step in lineage)
         self.is_the_page = not any(step.each for step in lineage)
 

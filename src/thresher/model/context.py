@@ -30,6 +30,7 @@ class HalfRow(msgspec.Struct, frozen=True, omit_defaults=True):
     record: int | None = 0  # which of those that fill its table from this kind. None for `parse`
     faults: tuple[Fault, ...] = ()  # which its record's `transform` may yet mend
     children: tuple[ChildRows, ...] = ()
+    above: tuple[Row, ...] = ()  # its parent's values, and so on, for its computed fields
 
 
 class FileLink(msgspec.Struct, frozen=True):

@@ -175,8 +175,6 @@ class Summary(_ByName):
     """Records that two rows disagree on."""
     kept: int = 0
     """Published records that this run did not see, and had no grounds to remove."""
-    dropped: int = 0
-    """Rows that a `transform` dropped, with their children."""
     pages_without_rows: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     """Distinct links that were not followed, by reason."""
@@ -213,6 +211,8 @@ class Summary(_ByName):
     """Suspect records. Each keeps its published version, if it has one, and has a dead letter."""
     pages_past_end: int = 0
     """Pages among `pages_without_rows` that only showed where a paginated list ends."""
+    dropped: int = 0
+    """Rows that a `transform` dropped, with their children."""
 
     @property
     def succeeded(self) -> bool:

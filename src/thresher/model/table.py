@@ -70,8 +70,7 @@ def _typed(value: Any, column: Column) -> Any:
     if isinstance(value, list):
         return [_typed(item, column) for item in value]
     if column.fields and isinstance(value, dict):
-        inner = (field for field in column.fields if field.name in value)
-        return value | {field.name: _typed(value[field.name], field) for field in inner}
+        return {field.name: _typed(value.get(field.name), field) for field in column.fields}
     if column.type == "decimal" and type(value) is int:
         return Decimal(value)
     if column.type in ("date", "datetime") and isinstance(value, str):

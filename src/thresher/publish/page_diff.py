@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fingerprint import main_lines
-from thresher.model import jsontext, marks
+from thresher.model import jsontext
 from thresher.model.context import INDEXES, Context
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import Link
@@ -105,7 +105,7 @@ def _rows(conn: Connection, page: StoredExtraction) -> dict[tuple[str, str], Row
     """Return a page's rows by table and key, half rows included. A rejected row is None."""
     found: dict[tuple[str, str], Row | None] = {}
     for part in extractions.parts_of(conn, page.reading.id):
-        if part.key and not marks.is_mark(part.table):
+        if part.key:
             found.setdefault((part.table, part.key), row_in(part.data) if part.data else None)
     for link in page.reading.links:
         if half := Context.decode(link.context).join:

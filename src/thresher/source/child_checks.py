@@ -7,11 +7,13 @@ from thresher.source.raw_records import RawRecord, entries, mapping
 from thresher.source.yamlfile import Message, scalars
 
 
-def child_errors(record: RawRecord) -> Iterator[Message]:
+def child_errors(record: RawRecord, source: str) -> Iterator[Message]:
     """Yield the errors in how one record stands to its parent, or to the lack of one."""
     if record.parent is None:
         yield from _check_no_parent(record)
         return
+    if record.table is None and record.parent.table in (None, source):
+        yield record.at, "this child would fill its parent's table. Give it a `table`."
     above: RawRecord | None = record.parent
     while above and "join" not in above.written:
         above = above.parent

@@ -84,7 +84,7 @@ class Field(FieldFinder):
         keys = given if isinstance(given, dict) else {}
         if keys.get("near_duplicate_of"):
             return {"required": False, "track": False} | keys
-        if keys.get("position") is True:
+        if keys.get("position"):
             return {"type": "integer"} | keys
         if keys.get("fields"):
             return {"type": "json"} | keys

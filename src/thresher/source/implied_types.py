@@ -75,6 +75,8 @@ def _resolve(fields: _Fields, above: list[_Fields]) -> Iterator[Message]:
             formulas[name] = f"`{as_text(field['field'])}`"
         elif isinstance(text := as_text(field.get("expr")), str):
             formulas[name] = text
+        elif "expr" in field and field["expr"] is None:
+            yield (*at, "expr"), "`expr` has no value. Give it one, or remove it."
         else:
             yield from _resolve(_fields_in(field, at), [])
     if formulas:
@@ -117,7 +119,8 @@ class _Formulas:
     def _error(self, name: str, message: str) -> Message:
         at, field = self._fields[name]
         if "expr" in field:
-            return (*at, "expr"), f"{name}: its `expr` {message}"
+            end = "" if message.endswith((".", "?")) else "."
+            return (*at, "expr"), f"{name}: its `expr` {message}{end}"
         whose = "the parent has" if self._is_of_parent(name) else "there is"
         return at, f"{name}: {message.replace('has the unknown name', f'{whose} no field')}"
 
@@ -162,7 +165,7 @@ def _type_of(field: Any) -> "Type":
     item: Type = str(field.get("type", "text"))
     if subfields := mapping(field.get("fields")):
         item = {name: _type_of(subfield) for name, subfield in subfields.items()}
-    elif field.get("position") is True:
+    elif field.get("position"):
         item = "integer"
     elif item in ("url", "html", "file"):
         item = "text"

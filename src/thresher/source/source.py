@@ -355,11 +355,14 @@ class Source:
         """Every `record` of every kind of page, with its children."""
         return [record for kind in self.spec.pages.values() for record in kind.all_records]
 
+    def kind_of(self, record: Record) -> str:
+        """Return the name of the kind of page that has this record."""
+        kinds = self.spec.pages.items()
+        return next(name for name, kind in kinds if any(r is record for r in kind.all_records))
+
     def code_of(self, record: Record) -> Mapping[str, str]:
         """Return the Python files of the kind of page that has this record."""
-        kinds = self.spec.pages.items()
-        own = (name for name, kind in kinds if any(r is record for r in kind.all_records))
-        return self.parsers.get(next(own), {})
+        return self.parsers.get(self.kind_of(record), {})
 
     def joiners_of(self, kind: str) -> list[Record]:
         """Return the records that join a kind of page."""

@@ -118,6 +118,14 @@ class PageKind(Section):
         """Its records, each followed by its children."""
         return [record for top in self.record for record in top.with_children()]
 
+    def lineage_of(self, record: Record) -> list[Record]:
+        """Return one of its records, its parent, and so on up."""
+        lineage = [record]
+        for above in reversed(self.all_records):
+            if any(child is lineage[-1] for child in above.children):
+                lineage.append(above)
+        return lineage
+
     @property
     def field_groups(self) -> list[dict[str, Field]]:
         """The kind's own `fields`, then those of each of its records and their children."""

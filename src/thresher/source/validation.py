@@ -44,7 +44,7 @@ def data_errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[M
         for raw in records_of(kind, kind_at):
             at, record = raw.at, raw.written
             bare = bool("parser" in kind or raw.parent or record.keys() & {"each", "transform"})
-            yield from child_errors(raw)
+            yield from child_errors(raw, name)
             yield from _check_fields(at, mapping(record.get("fields")), may_be_bare=bare)
             yield from _check_join(at, record, kinds)
             joined = mapping(kinds.get(str(_page_of(record.get("join")))))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+from thresher.assist.repair import children
 from thresher.assist.repair import fields as field_repair
 from thresher.assist.repair.layouts import Listing
 from thresher.assist.repair.links import LinkMender
@@ -23,6 +24,7 @@ from thresher.assist.repair.samples import (
     spread_over,
 )
 from thresher.assist.trial import Definition, Failed
+from thresher.extract.document import Document
 from thresher.extract.finders import SearchScope
 from thresher.model.summary import SuspectReport
 from thresher.source.fields import Field
@@ -94,7 +96,9 @@ class _KindMender:
         self._fields(self._at, kind.fields, None, samples, "page")
         for number, record in enumerate(kind.record):
             alike = [pair for pair in pairs if len(pair.rules.record) == len(kind.record)]
-            self._record(number, record, alike)
+            samples = self._record(number, record, alike)
+            befores = {pair.old: pair.rules.record[number] for pair in alike}
+            self._children(record, samples, befores)
 
     def _follows(self, pairs: Sequence[Pair]) -> None:
         source, rules = self._source, [definition_of(rule) for rule in self._kind.follow]
@@ -109,30 +113,31 @@ class _KindMender:
             except Doubt as doubt:
                 self._found.unmended.append(Unmended(name, "link", at, str(doubt)))
 
-    def _record(self, number: int, record: Record, pairs: Sequence[Pair]) -> None:
+    def _record(self, number: int, record: Record, pairs: Sequence[Pair]) -> list[Sample]:
+        """Mend a record's rows and fields, and return the rows that it was tried on."""
         at, listings, total = [*self._at, "record", number], [], 0
         for old, rules, new in pairs:
             if total < _MOST_ROWS or (not new and total < 2 * _MOST_ROWS):
                 before = rules.record[number]
                 spots = self._trial.rows(old, definition_of(before.each) if before.each else None)
-                rows = self._old_rows(spots, _definitions(before.fields, before.join))
+                rows = self._old_rows(spots, _definitions(_fields_of(before), before.join))
                 listings.append(Listing(new, rows))
                 total += len(rows)
         if not any(one.new and one.old for one in listings):
-            return
+            return []
         if record.each is None:
             samples = [Sample(SearchScope(new), old[0]) for new, old in listings if new and old]
-            self._fields(at, record.fields, record.join, samples, "page", record.key)
-            return
+            self._fields(at, _fields_of(record), record.join, samples, "page", record.key)
+            return samples
         name, each = f"rows of {self._source.table_of(record)}", definition_of(record.each)
-        definitions = _definitions(record.fields, record.join)
+        definitions = _definitions(_fields_of(record), record.join)
         try:
             layout = find_rows(
                 self._trial, each, definitions, self._source.key_of(record), listings
             )
         except Doubt as doubt:
             self._found.unmended.append(Unmended(name, "rows", [*at, "each"], str(doubt)))
-            return
+            return []
         if layout.each.definition != each:
             agreed, tested = layout.score
             evidence = f"finds {agreed:,} of {tested:,} last good rows"
@@ -141,7 +146,37 @@ class _KindMender:
                 name, "rows", [*at, "each"], each, layout.each.definition, evidence, agreed, tested
             )
         samples = spread_over(layout.samples, _MOST_SAMPLES)
-        self._fields(at, record.fields, record.join, samples, "row", record.key)
+        self._fields(at, _fields_of(record), record.join, samples, "row", record.key)
+        return samples
+
+    def _children(
+        self, parent: Record, samples: Sequence[Sample], befores: Mapping[Document, Record]
+    ) -> None:
+        """Mend the fields of a record's children. `befores` is that record for each old page."""
+        for number, child in enumerate(parent.children):
+            table = self._source.table_of(child)
+            earlier = {
+                page: before.children[number]
+                for page, before in befores.items()
+                if len(before.children) == len(parent.children)
+            }
+            rows = children.pair_rows(child, samples, earlier)
+            at = children.location_of(self._source, self._name, child)
+            if at is None:
+                note = f"The rows of {table} are not looked at, as the source has a base."
+                self._found.notes.append(note)
+                continue
+            if rows.doubt:
+                doubt = Unmended(f"rows of {table}", "rows", [*at, "each"], rows.doubt)
+                self._found.unmended.append(doubt)
+            own = []
+            for old, new in spread_over(rows.pairs, _MOST_SAMPLES):
+                before = earlier[old.document]
+                rules = _definitions(_fields_of(before), before.join)
+                own.append(Sample(new, self._old_rows([old], rules)[0]))
+            if own:
+                self._fields(at, _fields_of(child), child.join, own, "row", child.key)
+            self._children(child, own, earlier)
 
     def _old_rows(self, spots: list[SearchScope], rules: dict[str, Definition]) -> list[OldRow]:
         rows = [OldRow(spot, rules, {}) for spot in spots]
@@ -203,6 +238,13 @@ class _KindMender:
         dropped = [key for key in old if key in keys and key not in new]
         change = Change(name, subject, at, given, dropped, evidence, agreed, tested)
         self._found.changes.append(change)
+
+
+def _fields_of(record: Record) -> dict[str, Field]:
+    """Without those that only its `transform` fills."""
+    return {
+        name: rule for name, rule in record.fields.items() if rule.finds or not record.transform
+    }
 
 
 def _definitions(fields: Mapping[str, Field], join: Join | None = None) -> dict[str, Definition]:

@@ -50,7 +50,10 @@ class Expression:
 
     def type_for(self, names: Mapping[str, Type]) -> Type:
         """Check it against the types of the names that it may use, and return its own."""
-        return _type_of(self._tree, names)
+        result = _type_of(self._tree, names)
+        for constant in _constant_parts(self._tree):  # one that fails would fail on every row
+            self._evaluator.eval(self._text, constant)
+        return result
 
     def evaluate(self, names: Mapping[str, Any]) -> Any:
         """Return its value. A name that is not given is null."""
@@ -67,6 +70,12 @@ def _paths(node: ast.AST) -> list[tuple[str, ...]]:
         case ast.Call(args=arguments):
             return [path for argument in arguments for path in _paths(argument)]
     return [path for child in ast.iter_child_nodes(node) for path in _paths(child)]
+
+
+def _constant_parts(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.Call) and not _paths(node):
+        return [node]
+    return [part for child in ast.iter_child_nodes(node) for part in _constant_parts(child)]
 
 
 def _type_of(node: ast.expr, names: Mapping[str, Type]) -> Type:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from isal import isal_zlib
 from sqlalchemy import Connection, bindparam, select, union
 
+from thresher.model import marks
 from thresher.model.capture import Capture
 from thresher.model.extraction import Reading
 from thresher.store import rows
@@ -158,8 +159,9 @@ def listings(conn: Connection, source_id: int, kinds: Collection[str]) -> list[b
 
 
 def parts_of(conn: Connection, id: bytes, most: int | None = None) -> Iterator[StoredPart]:
-    """Yield an extraction's rows in the page's order, rejected ones too."""
-    query = _PART.where(parts.c.extraction_id == id).order_by(parts.c.number).limit(most)
+    """Yield an extraction's rows in the page's order, rejected ones too, but no marks."""
+    query = _PART.where(parts.c.extraction_id == id, ~parts.c.table_name.contains(marks.SEPARATOR))
+    query = query.order_by(parts.c.number).limit(most)
     return map(StoredPart._make, stream(conn, query))
 
 
