@@ -11,9 +11,11 @@ from thresher.ops.monitoring.metrics import fleet_metrics
 
 from support import chromium
 from support.certificates import Certificate
+from support.console import Console
 from support.forward_proxies import PASSWORD, health, states, through_the_pool
 from support.servers import free_port
 from support.site import Reply, in_turn, links, product
+from support.tunnel import as_a_proxy
 
 LEVELS = ["http", "impersonate", "browser"]
 
@@ -56,6 +58,23 @@ def test_every_level_goes_through_each_kind_with_tls_and_the_guard(
     assert (inner.seen, states(project, pool)) == ([], ["healthy"] * 3 + ["dead"])
 
 
+def test_a_client_certificate_passes_through_a_proxy_that_has_tls_itself(
+    project, new_site, new_tls_site
+):
+    company = Certificate()
+    me = Certificate(company, "me.example")
+    (project.folder / "ca.pem").write_bytes(company.pem)
+    (project.folder / "me.pem").write_bytes(me.pem + me.key_bytes())
+    site = new_site(tls=Certificate(company, "127.0.0.1").server(clients=company))
+    site.stock(1)
+    proxy = as_a_proxy(new_tls_site(), site)
+    for level in LEVELS[:2]:
+        fetch = {"proxy": proxy.url, "levels": [level], "tls": {"ca": "ca.pem", "cert": "me.pem"}}
+        thresher.run(project.source(site, level, fetch))
+        assert (project.prices(level), set(proxy.paths)) == ({"S1": "1.00"}, {site.host})
+        proxy.seen.clear()
+
+
 def test_each_kind_of_dead_proxy_rests_and_costs_no_page(
     project, site, new_site, new_pool, monkeypatch
 ):
@@ -89,7 +108,11 @@ def test_each_kind_of_dead_proxy_rests_and_costs_no_page(
         metrics = {family.name: family.samples for family in fleet_metrics(conn, 10)}
     up = {sample.labels["proxy"]: sample.value for sample in metrics["thresher_proxy_up"]}
     assert up == dict.fromkeys(found, 0) | {good.name: 1}
-    shown = project.cli("hosts").stdout + str(metrics)
+    with Console() as console:
+        served, page = (console.admin.get(path) for path in ("/api/admin/hosts", "/hosts"))
+    assert [row["proxy"] for row in served.json()["proxies"]] == [*health(project)]
+    assert good.name in page.text and "cannot connect to the proxy" in page.text
+    shown = project.cli("hosts").stdout + str(metrics) + page.text
     stored = b"".join(path.read_bytes() for path in project.home.rglob("*") if path.is_file())
     for password in (PASSWORD, "the-wrong-one"):
         assert password not in shown and password.encode() not in stored

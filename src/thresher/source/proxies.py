@@ -17,7 +17,7 @@ PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 # A password may have a comma too, so only one before a scheme ends a URL.
 _BETWEEN_URLS = re.compile(r"""["']?(?:[\s,;]*\s[\s,;]*|[,;]+(?=["']?\w+://))["']?""")
-_AROUND_URLS = "\"'[],; \t"
+_AROUND_URLS = re.compile(r"""^\[?\s*["']|["']\s*\]?$|[,;]$""")  # as in a JSON list
 _HOST = re.compile(r"[\w.-]+|[\da-f:.]+")
 _EXAMPLE = "such as http://user:${PASSWORD}@proxy.example:8080 or socks5://proxy.example:1080"
 
@@ -97,7 +97,8 @@ def _urls_in(entry: str, secrets: Secrets) -> Iterator[str]:
         escaped = secrets.expand(credentials, lambda value: quote(value, safe=":"))
         yield escaped + at + secrets.expand(address)
     else:
-        yield from filter(None, _BETWEEN_URLS.split(secrets.expand(address).strip(_AROUND_URLS)))
+        listed = _AROUND_URLS.sub("", secrets.expand(address))
+        yield from filter(None, _BETWEEN_URLS.split(listed))
 
 
 def _fault_in(url: str) -> str | None:
