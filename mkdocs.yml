@@ -29,6 +29,7 @@ nav:
   - Guides to collecting:
       - guides/listings.md
       - guides/json-api.md
+      - guides/child-tables.md
       - guides/feeds.md
       - guides/files.md
       - guides/embedded.md
@@ -53,6 +54,7 @@ nav:
   - Reference:
       - reference/sources.md
       - reference/finders.md
+      - reference/expressions.md
       - reference/fetching.md
       - reference/commands.md
       - reference/python.md

@@ -21,9 +21,11 @@ ARTICLE = "<article><h1>Harvest</h1>" + "<p>The grain came in dry enough to stor
 SCRIPT = "<html><script>const products = [{sku: 'M1', price: 12.50}]</script></html>"
 REGISTER = """<table id=register><tr><th>Licence<th>Holder<th>Valid from<th>Decision
 <tr><td>01<td>Acme<td>03/04/2026<td><a href=/01.pdf>PDF</a></table>"""
+ORDERS = '{"orders": [{"id": 1, "email": "a@b", "lines": [{"qty": 2, "price": 1.5}]}]}'
 
 # The pages of a stand-in site, for a guide whose subject the demo site lacks.
 STAND_INS = {
+    "docs/guides/child-tables.md": {"/api/orders": ORDERS},
     "docs/guides/requests.md": {
         "/api/ids": '{"depot": "north", "ids": [1, 2]}',
         "/api/item": '{"name": "Mug"}',

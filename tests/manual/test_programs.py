@@ -50,6 +50,13 @@ def test_the_example_of_a_test_passes(demo_shop, text):
     test()
 
 
+@example("python", "docs/guides/child-tables.md")
+def test_the_transform_changes_and_drops_rows(project, text):
+    tidy = run_python(text)["tidy_order"]
+    assert tidy({"email": "Purchasing@a"}) == {"email": "purchasing@a", "is_trade": True}
+    assert tidy({"email": "qa@erp.example"}) is None
+
+
 @example("python", "docs/reference/python.md#write-a-parser")
 def test_the_parser_gives_rows_and_links(project, text):
     Path("shop_parser.py").write_text(text)

@@ -124,6 +124,7 @@ def check(text):
 def files_beside(project):
     shutil.copy(ROOT / "examples/postcode-search/postcodes.csv", ".")
     Path("base.yaml").write_text(manual.blocks("yaml", "docs/guides/extends.md#")[0].text)
+    shutil.copy(ROOT / "examples/orders/hooks.py", ".")
     Path("shop_parser.py").write_text(
         manual.only("python", "docs/reference/python.md#write-a-parser")
     )

@@ -289,6 +289,12 @@ class Source:
         """For each kind, the inputs and links' variables that it reads, or may pass on."""
         return link_variables.needed_by_kind(self.spec.pages, self.input_keys)
 
+    @property
+    def kinds_that_need_input(self) -> set[str]:
+        """The kinds that cannot be read without the inputs or variables that lead to them."""
+        needed = self.variables_needed
+        return {kind for kind in needed if needed[kind] - {link_variables.EVERY}}
+
     @cached_property
     def untracked_variables(self) -> set[str]:
         """The links' variables with `track: false`, which do not make a request another page."""

@@ -14,7 +14,6 @@ from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.request import Request
 from thresher.ops.warc.http import SentRequest, SkipRecord
-from thresher.source.link_variables import EVERY
 from thresher.source.source import Source, is_standalone
 from thresher.store.maintenance.warc_pages import ArchivedPage
 
@@ -104,7 +103,7 @@ class PageMatcher:
         source, name = self._source, None
         with suppress(TimeoutError):
             name = source.kind_for(response.url)
-        if name is None or source.variables_needed[name] - {EVERY}:
+        if name is None or name in source.kinds_that_need_input:
             return ""
         kind = source.spec.pages[name]
         fits = kind.match or _READABLE.search(response.header("content-type") or "")
