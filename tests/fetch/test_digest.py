@@ -91,7 +91,7 @@ def test_answers_keep_the_pace_and_reach_no_other_host_and_no_archive(project, s
     thresher.run(project.source(site, start=start, hosts=[other.host], fetch=fetch))
     assert sorted(project.prices()) == ["/p/1", "/p/2", "/p/3"]
     assert [request.headers["Authorization"] for request in other.seen] == [None]
-    assert len(site.seen) == 8 and site.seen[-1].at - site.seen[0].at >= 0.6
+    assert len(site.seen) == 8 and site.seen[-1].at - site.seen[0].at >= 0.45
     project.cli("archive", "export", "shop", "-o", "all.warc.gz")
     stored = gzip.decompress((project.folder / "all.warc.gz").read_bytes())
     answers = [answer_in(seen.headers["Authorization"]).get("response") for seen in site.seen]

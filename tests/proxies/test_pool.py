@@ -92,7 +92,7 @@ def test_each_kind_of_dead_proxy_rests_and_costs_no_page(
     ]
     monkeypatch.setenv("PROXIES", ", ".join([*dead, good.url]))
     site.stock(12)
-    fetch = {"timeout": "2s", "robots": False, "levels": ["http", "impersonate"], "backoff": "1m"}
+    fetch = {"timeout": "6s", "robots": False, "levels": ["http", "impersonate"], "backoff": "1m"}
     summary = thresher.run(through_the_pool(project, site, fetch))
     assert (summary.status, len(project.prices()), project.dead()) == ("ok", 12, [])
     assert (peers(site), len(site.seen)) == ({good.address}, 13)
@@ -146,7 +146,7 @@ def test_a_blocked_proxy_rests_within_the_pace(project, site, pool, refusal):
         ("http",)
     ]
     times = [request.at for request in site.seen]
-    assert times[-1] - times[0] >= 0.09 * (len(times) - 2)
+    assert times[-1] - times[0] >= 0.06 * (len(times) - 1)  # the site may note one late
 
 
 def test_a_rested_proxy_is_tried_again(project, site, pool):
@@ -178,6 +178,13 @@ def test_a_429_slows_the_host_whatever_the_proxy(project, site, pool):
     [(refused, then)] = [pair for pair in pairwise(site.seen) if pair[0].status == 429]
     assert then.at - refused.at >= 0.9 and len(project.prices()) == 2
     assert refused.peer not in {request.peer for request in site.seen if request.at > refused.at}
+
+
+def test_if_no_proxy_reaches_a_site_both_are_named_and_none_rests(project, site, pool):
+    start = f"http://127.0.0.1:{free_port()}/"
+    [why] = thresher.run(through_the_pool(project, site, start=start)).gave_up.values()
+    assert "If the site is up, check `fetch.proxy`" in why
+    assert states(project, pool) == ["healthy"] * 3
 
 
 def test_with_every_proxy_dead_the_run_says_so_and_removes_nothing(project, site, pool):

@@ -66,6 +66,11 @@ def in_error(error: FetchError) -> Failure | None:
     return _of_kind(error.kind, error.reason) or Failure(error.reason, is_refusal=True)
 
 
+def may_be_dead(error: FetchError) -> bool:
+    """Return True if a dead proxy and a dead site would both give this error."""
+    return error.kind in _BROKEN
+
+
 def asks_to_wait(error: FetchError) -> bool:
     """Return True if an error stands for a response that throttles."""
     return bool(error.wait) or error.reason.startswith("HTTP 429")

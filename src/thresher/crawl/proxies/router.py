@@ -4,6 +4,7 @@ A page that fails in a way that a proxy can cause is put on trial: it is sent th
 of them gets it, those that did not are rested. If none does, the failure is the page's own.
 """
 
+import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _MOST_SESSIONS_WITH_STATE = 10
 _MOST_CREDIT = 100
 _THROTTLES_BEFORE_MOVING = 3
 _PROXIES_NAMED = 3
+_REST_PER_SECOND_LOST = 20
 
 
 class Outage(NamedTuple):
@@ -40,6 +42,7 @@ class _Attempt(NamedTuple):
     session: int
     cookies: CookieValues  # as they were when it began
     was_struck: bool
+    began_at: float
 
 
 class Router:
@@ -91,7 +94,9 @@ class Router:
         host, session = job.host, job.meta.session
         self.state.of(host).turn = self._pool.index(session) + 1
         self.health.count(session, requests=1)
-        attempt = _Attempt(session, self._cookies(job), self.health.is_struck(session, host))
+        attempt = _Attempt(
+            session, self._cookies(job), self.health.is_struck(session, host), time.monotonic()
+        )
         self._attempts.setdefault(host, {})[job.id] = attempt
 
     def control_for(self, job: Job, failure: Failure) -> Job | None:
@@ -113,9 +118,10 @@ class Router:
         failure.counts = was_resting or (is_known and not failure.is_dead)
         trial = affinity.trials.setdefault(job.id, {})
         trial[session] = failure
-        self._attempts.get(host, {}).pop(job.id, None)
+        if attempt := self._attempts.get(host, {}).pop(job.id, None):
+            failure.seconds = time.monotonic() - attempt.began_at
         if failure.is_dead:
-            self.health.rest(session, EVERY_HOST, failure.reason)
+            self._rest(session, host, failure)
         if failure.is_dead or self._untried(job, trial):
             return True
         affinity.known.update(id for id in trial if not trial[id].is_dead)
@@ -146,7 +152,7 @@ class Router:
         host, session, affinity = job.host, job.meta.session, self.state.of(job.host)
         for id, failure in affinity.trials.pop(job.id, {}).items():
             if id != session and id in self.health.names and not failure.is_dead:
-                self.health.rest(id, host if failure.is_refusal else EVERY_HOST, failure.reason)
+                self._rest(id, host, failure)
         attempt = self._attempts.get(host, {}).pop(job.id, None)
         if attempt and attempt.was_struck:  # an earlier request says nothing of a later rest
             self.health.recover(session, host)
@@ -177,6 +183,13 @@ class Router:
         affinity.throttled[session] = times = affinity.throttled.get(session, 0) + 1
         if self._pool[1:] and (session != self._home(host) or times >= _THROTTLES_BEFORE_MOVING):
             self.health.rest(session, host, f"HTTP {status}: too many requests", wait or 0)
+
+    def _rest(self, session: int, host: str, failure: Failure) -> None:
+        # Trying a proxy that hangs holds its host up, so that is done seldom.
+        at_least = failure.seconds * _REST_PER_SECOND_LOST
+        self.health.rest(
+            session, host if failure.is_refusal else EVERY_HOST, failure.reason, at_least
+        )
 
     def _home(self, host: str) -> int | None:
         home = self.state.home(host)

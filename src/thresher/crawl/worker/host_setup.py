@@ -24,6 +24,8 @@ from thresher.store.queue.proxy_state import Failure
 if TYPE_CHECKING:
     from thresher.crawl.worker.host_slot import HostSlot, JobRunner
 
+_NO_PROXY_GOT_THROUGH = ". No proxy got through. If the site is up, check `fetch.proxy`"
+
 
 class HostSetup:
     """Sends those requests for a host slot, which sends nothing else meanwhile.
@@ -135,7 +137,9 @@ class HostSetup:
         self._slot.closing = True
         if error.may_pass:
             asked = retry.retry_after(response) if response else None
-            self._backoff.setup_failed(robots.explain_failure(error), asked)
+            is_unanswered = self._router and not response and faults.may_be_dead(error)
+            remedy = _NO_PROXY_GOT_THROUGH if is_unanswered else ""
+            self._backoff.setup_failed(robots.explain_failure(error) + remedy, asked)
         else:
             self._lease.given_up = robots.explain_failure(error)
 

@@ -37,6 +37,7 @@ class Failure(msgspec.Struct, array_like=True):
     is_refusal: bool = False  # of this host only
     is_lasting: bool = False  # no wait will mend it
     is_common: bool = False  # with no proxy too, so that a second opinion is enough
+    seconds: float = 0  # that it took to fail
     counts: bool = False  # towards the most proxies that one page is tried through
 
 
