@@ -88,6 +88,12 @@ def test_what_is_not_a_literal_is_not_guessed(read, script, path, reason):
     assert reason in read(field, page(script)).reason
 
 
+def test_a_list_in_a_script_is_not_cut_to_its_first_item(read):
+    body = page("s = {tags: ['a', 'b']}")
+    assert "is a list" in read("{css: script, json: tags}", body).reason
+    assert read(in_script("tags"), body) == ["a", "b"]
+
+
 def test_other_ways_to_a_literal(read):
     script = "var a = {name: 'x'}, shop = {name: 'Mill'};"
     assert read(r"{css: script, regex: 'shop = (\{.*\})', json: name}", page(script)) == "Mill"

@@ -76,7 +76,9 @@ def compile_finder(
     finds_rows = isinstance(finder, Each) or bool(getattr(finder, "fields", None))
     find = locate = _compile_location(finder, want, every_match, strict)
     if finder.json_:
-        step = JsonStep(finder.json_, every=every_match, finds_rows=finds_rows)
+        takes_one = strict and not (every_match or finder.regex or finds_rows)
+        single = getattr(finder, "type", None) if takes_one else None
+        step = JsonStep(finder.json_, every=every_match, finds_rows=finds_rows, single_type=single)
         find = _with_json(locate, step, finder, want, every_match)
     if finder.regex:
         pattern = Regex(finder.regex, is_number=is_number, strict=checks_regex)

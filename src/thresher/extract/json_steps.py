@@ -16,15 +16,23 @@ from thresher.extract.scripts.reader import search_page, search_texts
 from thresher.extract.tables import arrays
 from thresher.model.errors import Unreadable
 
+IS_A_LIST = "is a list. Set `many: true`, or pick one item with [0]"
+
 _SCRIPT_HINT = "if the data is in a script of the page, add `css: script`"
 _CUTS_OUT_CODE = re.compile(r"\\[{\[(]|=|\(\{")
 
 
 class JsonStep:
-    """One `json` path. `every` keeps all its results, and `finds_rows` is for `each`."""
+    """One `json` path. `every` keeps all its results, and `finds_rows` is for `each`.
 
-    def __init__(self, path: str, *, every: bool, finds_rows: bool) -> None:
+    `single_type` is the type of a field that takes one value, which may not be part of a list.
+    """
+
+    def __init__(
+        self, path: str, *, every: bool, finds_rows: bool, single_type: str | None = None
+    ) -> None:
         self._path, self._every, self._finds_rows = Path(path), every, finds_rows
+        self._single_type = single_type
 
     def alone(self, scope: SearchScope) -> Iterable[Any]:
         """Search the row, or else the page."""
@@ -93,7 +101,18 @@ class JsonStep:
 
     def _in_texts(self, document: Document, texts: Iterable[Any]) -> Iterator[Any]:
         options = {"every": self._every, "must_fit": self._finds_rows}
-        return _items(search_texts(document, texts, self._path, **options))
+        results = search_texts(document, texts, self._path, **options)
+        return _items(map(self._as_one_value, results) if self._single_type else results)
+
+    def _as_one_value(self, result: Any) -> Any:
+        """The first of several scripts is a convention, but the first item of a list is a loss."""
+        if not (isinstance(result, list) and len(items := as_items(result)) > 1):
+            return result
+        if self._single_type == "json":
+            return [result]
+        if any(item != items[0] for item in items):
+            raise Unreadable(IS_A_LIST, found=result)
+        return result
 
     def _in_page(self, document: Document) -> list[Any]:
         document, path = document.reply, self._path
