@@ -181,7 +181,9 @@ def credential_spans(data: Any, at: Location, value: str) -> list[Span]:
     else:
         is_named = section in (("headers",), ("oauth2",)) and names.hints_at_credential(name)
         is_password = section == ("fill",) and name in _password_fields(data)
-        is_password |= is_step_value(at) and _is_typed_password(data, at)
+        is_password |= (
+            is_step_value(at) and not TEMPLATE.fullmatch(value) and _is_typed_password(data, at)
+        )
         spans = [(0, len(value))] if is_named or is_password or section == ("cookies",) else []
     return [(start, end) for start, end in spans if start < end and "${" not in value[start:end]]
 

@@ -149,15 +149,21 @@ class KeptRecords:
     def _may_be_an_old_page(self, visit: Visit) -> bool:
         """Return True if a page may be new only because its request has a token that changes.
 
-        That shows in the page before it, all of whose links are then new.
+        That shows in the page before it, all of whose links are then new. A page is also new once
+        its kind has been given steps.
         """
         view, job = self._view, visit.job
         letter = view.letters.failure_of(visit)
-        if not (job.parent and self._unreached) or (letter and letter.state == "dismissed"):
+        may_be_old = (job.parent or job.request.steps) and self._unreached
+        if not may_be_old or (letter and letter.state == "dismissed"):
             return False
         if job.page in self._kept_for:
             return True
         if view.published_at(job.page):
+            return False
+        if job.request.steps and self._was_edited:
+            return True
+        if not job.parent:
             return False
         parent = view.visit_by_id(job.parent)
         if (before := view.first_published(parent.job)) is None:
@@ -170,6 +176,12 @@ class KeptRecords:
     @cached_property
     def _unreached(self) -> list[bytes]:
         return self._losses.out_of_reach()
+
+    @cached_property
+    def _was_edited(self) -> bool:
+        """Whether some of what is out of reach was read by rules that the source no longer has."""
+        current = set(self._view.source.extractor_versions.values())
+        return any(self._view.reading(id).version not in current for id in self._unreached)
 
     @cached_property
     def _kept_for(self) -> set[bytes]:
