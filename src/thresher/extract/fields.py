@@ -11,6 +11,7 @@ from thresher.extract import jsondata
 from thresher.extract.conversion import Converter
 from thresher.extract.document import BadPage
 from thresher.extract.finders import SearchScope, ValueKind, as_list, compile_finder
+from thresher.extract.json_steps import IS_A_LIST as IS_A_LIST
 from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
 from thresher.extract.locales import number_style
 from thresher.model.errors import Unreadable
@@ -33,7 +34,7 @@ _VALUE_KINDS: dict[str, ValueKind] = {
 }
 _VALUE_KINDS |= {"integer": "number", "decimal": "number", "boolean": "flag"}
 _EXCERPT_LENGTH = 1_000
-IS_A_LIST = "is a list. Set `many: true`, or pick one item with [0]"
+
 
 # Values by name that take the place of finders: a parser's, a transform's or a formula's.
 Given = Mapping[str, Any] | None
