@@ -1,51 +1,25 @@
-"""Scrolling and clicking for more rows, in a real Chromium."""
+"""A page's `steps`, in a real Chromium."""
 
 import json
-import re
 
 import pytest
 
-from thresher.fetch.levels.browser import completeness, scroll_and_click
+from thresher.fetch.levels.browser import steps
+from thresher.fetch.levels.script import Script, StepFailed
+from thresher.model.secrets import Secrets
+from thresher.source.spec import PageKind
 
-from support.chromium import Browsing, slowly
-from support.site import Reply, raw
+from support.chromium import Browsing, listing, reading, rows_in, slowly
+from support.site import Reply, redirect
 
-LIST = """<!doctype html><style>li {height: 400px}</style>
-<div id=box><ul></ul><div id=end>.</div></div><button>More</button><footer></footer><script>
-const list = document.querySelector('ul'), button = document.querySelector('button')
-let page = 0, busy = false, last = false, done = () => {}
-let draw = rows => list.insertAdjacentHTML('beforeend', rows)
-async function more() {
-    if (busy || last) return
-    busy = true
-    const reply = await (await fetch('/api/' + ++page)).json()
-    draw(reply.rows.map(row => `<li>row ${row}</li>`).join(''))
-    busy = false
-    if (last = reply.last) done()
-}
-more();
-"""
-CLICKED = "button.onclick = more; done = () => button.remove();"
-# It looks again, since a sighting from before the first rows may be reported after them.
-SCROLLED = """new IntersectionObserver(([one]) => one.isIntersecting
-    && end.getBoundingClientRect().top <= innerHeight && more()).observe(end);"""
-REPLACING = "draw = rows => list.innerHTML = rows;"
-CLICK, SCROLL = {"click": "button"}, {"scroll": True}
-ADDS_NOTHING = "the `click` button is still there, but adds nothing"
-
-
-def after_a_step(visit):
-    return visit.network.step_began
-
-
-def after_asking(visit):
-    return after_a_step(visit) and visit.network.latest_calls
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(scroll_and_click, "QUIET_AT_THE_END", 0.5)
-    monkeypatch.setattr(completeness, "BUSY_SECONDS", 0)
+PAGE = """<!doctype html><body>{}<ul><li class=row><b>old</b></ul><script>
+const draw = (...names) => document.querySelector('ul').innerHTML =
+    names.map(name => `<li class=row><b>${{name}}</b>`).join('')
+const load = async url => draw(...await (await fetch(url)).json());
+{}</script>"""
+MENU = "<select id=size><option value=s>10 per page<option value=l>100 per page</select>"
+GO = "<button id=go>Go</button>"
+SECRETS = Secrets({"PASSWORD": "correct horse", "PIN": "4711"})
 
 
 @pytest.fixture(scope="module")
@@ -55,146 +29,227 @@ def browser(services):
 
 
 @pytest.fixture
-def rows(browser, site):
-    """Serves three pages of six rows. Gives how many a visit got, and why it is unfinished."""
-    for page in (1, 2, 3):
-        numbers = list(range(page * 6 - 6, page * 6))
-        site[f"/api/{page}"] = json.dumps({"rows": numbers, "last": page == 3})
+def visit(browser, site, monkeypatch):
+    """Serves a page, and gives a visit to it to run."""
+    monkeypatch.setattr(steps, "IDLE_SECONDS", 1)
+    browser.owned[:] = [site]
 
-    def visit(code, page, **keys):
-        site["/"] = f"{LIST}{code}</script>"
-        answer = browser.get(site.url, until="row 0", page=page, **keys)
-        why = answer.unfinished and answer.unfinished.removeprefix(site.url).partition(". If")[0]
-        return len(re.findall(rb"<li>row \d", answer.body)), why
+    def refusal(url):
+        return None if site.host in url else "is out of scope"
 
-    return visit
+    def send(html, code, *taken, path=None, kind=None, script=None, **keys):
+        path = path or f"/{len(site.pages)}"
+        site[path] = PAGE.format(html, code)
+        page = listing() | (kind or {}) | {"steps": taken}
+        rules = {"secrets": SECRETS, "refusal": refusal} | (script or {})
+        given = Script(PageKind.model_validate(page).steps, **rules)
+        return browser.send(site.url + path, page=page, script=given, **keys)
+
+    return send
 
 
-@pytest.mark.parametrize(
-    ("code", "page"),
-    [
-        (CLICKED + "done = () => button.disabled = true", CLICK),
-        (
-            "button.onclick = () => { button.hidden = true; list.append(new Image);"
-            " setTimeout(() => more().then(() => button.hidden = last), 300) }",
-            CLICK,
+def outcomes(browser, **visits):
+    """The rows of each visit, or the reason why it failed."""
+    answers = browser.together(*visits.values())
+    return {
+        name: str(answer) if isinstance(answer, Exception) else rows_in(answer)
+        for name, answer in zip(visits, answers, strict=True)
+    }
+
+
+def test_the_page_is_read_only_once_the_effect_has_come(browser, site, new_site, visit):
+    elsewhere = new_site("127.0.0.2")
+    site["/rows"] = slowly('["new"]', 1.5)
+    elsewhere["/rows"] = slowly(Reply('["new"]', 200, {"Access-Control-Allow-Origin": "*"}), 6.5)
+    site["/next"] = slowly(PAGE.format("", "draw('new')"), 1.5)
+    effects = {
+        "request": "load('/rows')",
+        "timer": "setTimeout(draw, 3000, 'new')",
+        "timer_then_request": "setTimeout(load, 1000, '/rows')",
+        "request_then_timer": "fetch('/rows').then(() => setTimeout(draw, 1000, 'new'))",
+        "skeleton": "draw('…'), setTimeout(draw, 1000, 'new')",
+        "another_site": f"load('{elsewhere.url}/rows')",
+        "navigation": "location = '/next'",
+    }
+    choose = ({"select": "#size", "value": "100 per page"}, {"wait_for": ".row"})
+    visits = {
+        name: visit(MENU, f"size.onchange = () => {{ {code} }}", *choose)
+        for name, code in effects.items()
+    }
+    assert outcomes(browser, **visits) == {name: ["new"] for name in effects}
+
+
+def test_each_action_works_as_a_person_would_do_it(browser, site, visit):
+    site["/inner"] = "<input onkeyup='parent.show(this.value)'>"
+    site["/tab"] = PAGE.format("", "draw('tab')")
+    box = "<label>In stock<input type=checkbox hidden {} onchange=draw(this.checked)></label>"
+    tall = "<p style='height:3000px'></p><p id=end>.</p>"
+    seen = "new IntersectionObserver(([e]) => e.isIntersecting && draw('old', 'more')).observe(end)"
+    typed = {"values": {"q": "${PASSWORD} {q}"}}
+    found = outcomes(
+        browser,
+        by_value=visit(
+            MENU, "size.onchange = () => draw(size.value)", {"select": "#size", "value": "l"}
         ),
-        (
-            "button.onclick = () => { button.disabled = true; end.innerHTML = `<b>Wait</b>`;"
-            " setTimeout(() => more().then(() => { button.disabled = last; end.innerHTML = '' }),"
-            " page == 1 ? 1500 : 0) }",
-            CLICK,
+        check=visit(box.format(""), "", {"check": "label", "text": "in stock"}),
+        checked_already=visit(box.format("checked"), "", {"check": "input"}),
+        by_text=visit(
+            "<a onclick=draw(100)>100</a> <a onclick=draw(10)>10</a>",
+            "",
+            {"click": "a", "text": 10},
         ),
-        (SCROLLED + "document.querySelector('footer').style.height = '1500px'", SCROLL),
-        (SCROLLED + "box.style = 'height: 500px; overflow: auto'", SCROLL),
-        ("button.onclick = () => { button.remove(); more();" + SCROLLED + "}", CLICK | SCROLL),
-    ],
-    ids=[
-        "disabled",
-        "hidden for a while",
-        "a timer and a spinner",
-        "tall footer",
-        "inner box",
-        "click, then scroll",
-    ],
-)
-def test_every_row_is_reached(rows, code, page):
-    assert rows(code, page) == (18, None)
+        hover=visit("<p onmouseover=draw('over')>Menu", "", {"hover": "p"}),
+        frame=visit(
+            "<iframe src=/inner></iframe>",
+            "show = draw",
+            {"fill": "input", "value": "x", "frame": "iframe"},
+        ),
+        shadow=visit(
+            "<p id=host></p>",
+            "host.attachShadow({mode: 'closed'}).innerHTML = '<button onclick=draw(1)>Go</button>'",
+            {"click": "button"},
+        ),
+        new_tab=visit("<a href=/tab target=_blank>Go</a>", "", {"click": "a"}),
+        scroll=visit(tall, seen, {"scroll": True}),
+        scroll_to=visit(tall, seen, {"scroll": "#end"}),
+        scraped_text=visit(
+            "<input onchange=draw(this.value)>",
+            "",
+            {"fill": "input", "value": "{q} ${PIN}"},
+            script=typed,
+        ),
+        optional=visit("", "", {"click": "#none", "optional": True}),
+    )
+    assert found == {
+        "by_value": ["l"],
+        "check": ["true"],
+        "checked_already": ["old"],
+        "by_text": ["10"],
+        "hover": ["over"],
+        "frame": ["x"],
+        "shadow": ["1"],
+        "new_tab": ["tab"],
+        "scroll": ["old", "more"],
+        "scroll_to": ["old", "more"],
+        "scraped_text": ["${PASSWORD} {q} 4711"],
+        "optional": ["old"],
+    }
 
 
-def test_each_step_takes_its_turn_and_has_its_own_time(rows, site):
-    turns, deadlines = [], set()
+def test_a_step_that_fails_says_why(browser, site, new_site, visit):
+    other, press = new_site(), {"click": "#go"}
+    other["/"] = "<input>"
+    site["/broken"], site["/away"] = 500, redirect(f"{other.url}/away")
+    banner = "<div id=banner style='position:fixed;inset:0'></div>"
+
+    def leading_to(path, **keys):
+        return visit(GO, f"go.onclick = () => location = '{path}'", press, **keys)
+
+    found = outcomes(
+        browser,
+        absent=visit(GO, "", {"wait_for": "#go"}, {"click": "#none"}),
+        hidden=visit("<button id=go hidden></button>", "", press),
+        disabled=visit("<button id=go disabled>Go</button>", "", press),
+        covered=visit(GO + banner, "", press),
+        option=visit(MENU, "", {"select": "#size", "value": 50}),
+        request=visit(GO, "go.onclick = () => load('/broken')", press),
+        gone=leading_to("/none"),
+        robots=leading_to("/private", allows=lambda url: "private" not in url),
+        scope=leading_to("/away"),
+        secret=visit(
+            f"<iframe src={other.url}></iframe>", "", {"fill": "input", "value": "${PIN}"}
+        ),
+    )
+    assert {name: why.replace(site.url, "").partition(". ")[0] for name, why in found.items()} == {
+        "absent": "step 2 (click #none): nothing matches it",
+        "hidden": "step 1 (click #go): what it matches is hidden",
+        "disabled": "step 1 (click #go): what it matches is disabled",
+        "covered": "step 1 (click #go): div#banner lies over it",
+        "option": "step 1 (select #size): it has no option with that value or label",
+        "request": "step 1 (click #go): /broken answered HTTP 500",
+        "gone": "step 1 (click #go): it leads to /none, which answered HTTP 404",
+        "robots": "step 1 (click #go): it leads to /private, which robots.txt disallows, "
+        "or whose host is blocked",
+        "scope": f"step 1 (click #go): it leads to {other.url}/away, which is out of scope",
+        "secret": f"step 1 (fill input): {other.url} is not given this source's secrets",
+    }
+    assert "/private" not in site.paths
+    assert other.paths == ["/"]
+
+
+def test_a_form_leads_on_at_the_hosts_pace_and_links_resolve_there(browser, site, visit):
+    site["/find"], site["/found/"] = redirect("/found/", 303), PAGE.format("", "draw('found')")
+    turns = []
 
     async def take_turn():
-        turns.append(site.paths[-1])
+        turns.append(len(site.paths))
 
-    def watch(visit):
-        deadlines.add(visit.deadline)
-
-    assert rows(CLICKED, CLICK, take_turn=take_turn, times_out=watch) == (18, None)
-    assert turns == ["/api/1", "/api/2"]
-    assert len(deadlines - {0}) > len(turns)
-
-
-def test_times_is_a_limit_that_was_asked_for(rows):
-    assert rows(CLICKED, {"click": {"css": "button", "times": 1}}) == (12, None)
-    assert rows(SCROLLED, {"scroll": 1}) == (12, None)
+    form = "<form method=post action=/find><input name=q></form>"
+    search = ({"fill": "input", "value": "oats"}, {"press": "enter"})
+    answer = browser.run(visit(form, "", *search, take_turn=take_turn))
+    assert (rows_in(answer), answer.url) == (["found"], f"{site.url}/found/")
+    assert (turns, site.requests[1].body) == ([1, 2], b"q=oats")
 
 
-def test_the_built_in_limit_is_not(rows, monkeypatch):
-    monkeypatch.setattr(scroll_and_click, "MAX_STEPS", 1)
-    reason = "the page still grows at the limit of `click`. Set its `times`"
-    assert rows(CLICKED, CLICK) == (12, reason)
+def test_only_a_banner_that_the_session_has_closed_may_be_missing(browser, visit):
+    jar = []
+    session = {"jar": lambda: jar, "keep_cookies": jar.extend}
+    code = """ok.onclick = () => { document.cookie = 'ok=1'; ok.remove() }
+        go.onclick = () => go.remove()
+        if (document.cookie) ok.remove(), go.remove()"""
+    page = ("<button id=ok>OK</button>" + GO, code, {"click": "#ok"}, {"click": "#go"})
+    assert rows_in(browser.run(visit(*page, **session))) == ["old"]
+    with pytest.raises(StepFailed, match=r"step 2 \(click #go\): nothing matches"):
+        browser.run(visit(*page, **session))
 
 
-@pytest.mark.parametrize(("reply", "reason"), [(404, "answered HTTP 404"), (raw(b""), "failed")])
-def test_a_step_whose_request_fails(rows, site, reply, reason):
-    site["/api/3"] = reply
-    assert rows(SCROLLED, SCROLL) == (12, f"/api/3 {reason}")
+def test_a_response_replaces_those_from_before_its_step_unless_it_adds_rows(browser, site, visit):
+    site["/api/1"], site["/api/2"] = '["one"]', '["two"]'
+    first = "load('/api/1'); "
+    answers = browser.together(
+        visit(
+            MENU,
+            first + "size.onchange = () => load('/api/2')",
+            {"select": "#size", "value": "l"},
+            kind=reading("/api/"),
+        ),
+        visit(
+            GO,
+            first + "go.onclick = () => fetch('/api/2').then(() => draw('one', 'two'))",
+            {"click": "#go"},
+            kind=reading("/api/"),
+        ),
+    )
+    read = [[json.loads(text)[0] for _, text in answer.responses] for answer in answers]
+    assert read == [["two"], ["one", "two"]]
 
 
-def test_a_step_whose_request_is_never_answered(rows, site):
-    site["/api/2"] = lambda request: site.closed.wait() and None
-    assert rows(SCROLLED, SCROLL, times_out=after_asking) == (6, "/api/2 got no answer in time")
+def test_a_screenshot_is_the_same_whatever_the_secrets_are(browser, site, visit):
+    echoes = """box.oninput = () => {
+        const typed = box.value
+        echo.innerHTML = `Wrong: ${typed.toUpperCase()} <i>${[...typed].join('</i><i>')}</i>`
+        echo.dataset.after = typed
+        canvas.getContext('2d').fillText(typed, 10, 10)
+        inner.contentDocument.body.textContent = typed.slice(0, 10)
+    }"""
+    html = """<style>p::after {content: attr(data-after)}</style>
+        <input id=box><p id=echo role=alert></p>
+        <canvas id=canvas></canvas><iframe id=inner></iframe>"""
+
+    def failing(value, secrets):
+        taken = ({"fill": "#box", "value": value}, {"check": "#box"})
+        return visit(html, echoes, *taken, script={"secrets": Secrets(secrets)})
+
+    first, second, plain = browser.together(
+        failing("${KEY}", {"KEY": "correct horse"}),
+        failing("${KEY}", {"KEY": "battery stone"}),
+        failing("battery stone", {}),
+    )
+    assert first.screenshot == second.screenshot != plain.screenshot
+    assert first.chain == second.chain != plain.chain
 
 
-def test_a_step_that_robots_txt_disallows(rows):
-    outcome = rows(SCROLLED, SCROLL, allows=lambda url: "/api/2" not in url)
-    assert outcome == (6, "/api/2 is disallowed by robots.txt")
-
-
-@pytest.mark.parametrize(
-    "code", ["", "button.onclick = () => { button.disabled = true; end.append('Sorry'); more() }"]
-)
-def test_a_button_that_adds_nothing(rows, site, code):
-    site["/api/2"] = '{"errors": ["busy"]}'
-    assert rows(code, CLICK, times_out=after_a_step) == (6, ADDS_NOTHING)
-
-
-def test_a_spinner_is_not_one_of_the_kinds_rows(rows):
-    code = "button.onclick = () => { button.disabled = true; end.innerHTML = '<b>a</b><b>b</b>' }"
-    record = {"each": "li", "key": "row", "fields": {"row": "b"}}
-    assert rows(code, CLICK | {"record": record}, times_out=after_a_step) == (6, ADDS_NOTHING)
-
-
-def test_a_button_that_goes_when_there_is_no_more(rows, site):
-    site["/api/2"] = '{"rows": [], "last": true}'
-    assert rows(CLICKED, CLICK) == (6, None)
-
-
-def test_rows_by_a_script_that_fails(rows, site):
-    site["/rows.js"] = 500
-    code = """button.onclick = () => { button.disabled = true
-        list.append(Object.assign(document.createElement('script'), {src: '/rows.js'})) }"""
-    outcome = rows(code, CLICK, times_out=lambda _: site.seen and site.seen[-1].status == 500)
-    assert outcome == (6, "/rows.js answered HTTP 500")
-
-
-@pytest.mark.parametrize("hiding", ["disabled", "hidden"])
-def test_slow_rows_from_another_site(rows, new_site, hiding):
-    api = new_site("127.0.0.2")
-    api["/"] = slowly(Reply("<li>row 6<li>row 7", 200, {"Access-Control-Allow-Origin": "*"}), 2)
-    code = f"button.{hiding} = true; fetch('{api.url}').then(r => r.text()).then(draw)"
-    assert rows(f"button.onclick = () => {{ {code} }}", CLICK) == (8, None)
-
-
-def test_a_selector_that_matches_nothing_is_noted(browser, site):
-    site["/"] = "<p>rows</p><button class=load-more>"
-    answer = browser.get(site.url, until="rows", page={"click": ".more"})
-    assert (answer.notes, answer.unfinished) == (("`click` matches nothing: .more",), None)
-
-
-def test_a_button_that_leads_away(rows, site):
-    outcome = rows("button.onclick = () => location = '/next'", CLICK)
-    assert outcome == (6, "a click or a scroll leads to another page. Use `paginate`")
-    assert "/next" not in site.paths
-
-
-def test_a_list_that_drops_rows_is_read_from_its_responses(rows, browser, site):
-    reason = "the page drops rows as it adds more. Read them with `response`"
-    assert rows(CLICKED + REPLACING, CLICK) == (6, reason)
-    each = {"response": "/api/", "json": "rows"}
-    record = {"each": each, "key": "id", "fields": {"id": {"json": "@"}}}
-    answer = browser.get(site.url, until="<li>row", page=CLICK | {"record": record})
-    numbers = [row for _, text in answer.responses for row in json.loads(text)["rows"]]
-    assert (numbers, answer.unfinished) == (list(range(18)), None)
+def test_a_typed_secret_is_not_in_the_html(browser, visit):
+    mirrored = "<input oninput=\"this.setAttribute('value', this.value); draw('typed')\">"
+    answer = browser.run(visit(mirrored, "", {"fill": "input", "value": "${PIN}"}))
+    assert (rows_in(answer), b'"4711"' in answer.body) == (["typed"], False)

@@ -54,11 +54,12 @@ class Browsing:
 
     def __init__(self, **settings):
         require()
-        self.strangers, self.named, self.headers = [], [], {}
+        self.strangers, self.named, self.owned, self.headers = [], [], [], {}
         surroundings = Surroundings(
             spec_with(**settings),
             trusts=lambda url: not any(site.host in url for site in self.strangers),
             headers_for=lambda url: self.headers.get(url.split("/")[2], ()),
+            owns=lambda url: any(site.host in url for site in self.owned),
             names=lambda url: any(site.host in url for site in self.named),
         )
         self.level = BrowserLevel(surroundings)

@@ -24,7 +24,7 @@ def entered_after(start: Start, source: "Source") -> set[str]:
         return set().union(*by_kind.values())
     started = {_kind_of(other, source) for other in source.spec.start}
     onward = (names for kind, names in by_kind.items() if kind not in started)
-    return by_kind[own] | (source.variables_needed[own] & set().union(*onward))
+    return by_kind[own].union(*onward if own in source.leading_kinds else ())
 
 
 def _kind_of(start: Start, source: "Source") -> str | None:

@@ -127,6 +127,9 @@ class Step(Section):
     def _is_a_mapping(cls, given: Any) -> Any:
         if isinstance(given, str):
             raise ValueError('a step is an action with its target, such as {click: "#accept"}.')
+        value = given.get("value") if isinstance(given, dict) else None
+        if isinstance(value, dict) and list(value.values()) == [None]:
+            raise ValueError(f'a placeholder needs quotes. Write value: "{{{next(iter(value))}}}".')
         return given
 
     @model_validator(mode="after")

@@ -16,8 +16,8 @@ _FILES = """shadow_dom selectors styles frames layout lists aria_counts screen_o
     screenshot"""
 _FUNCTIONS = """button, capture, compare, describeFrame, describePage, findWalks, hasListsToSweep,
     mark, paint, pendingTimers, requestingScripts, reveal, scrollNearTheEnd, sweepLists, wakeFrame,
-    walkLists, beginStep, cover, frameMatches, hasAny, isTargetGone, locate, stepEffects,
-    storedForSession, target, alertText, rewriteTexts, writtenTexts"""
+    walkLists, beginStep, cover, frameMatches, hasAny, isTargetGone, keepOutOfHtml, locate,
+    stepEffects, storedForSession, target, alertText, rewriteTexts, writtenTexts"""
 _NAMESPACE = "document[Symbol.for('thresher')]"
 # Calls one of the functions by name. It gives nothing in a document that lacks them.
 CALL = f"async ([name, options]) => {_NAMESPACE} && [await {_NAMESPACE}[name](options)]"

@@ -44,10 +44,13 @@ class SigningIn(StepRunner):
         self._page.on("request", lambda request: self._on_request(request, login.token))
         self._visit.follows_navigation = True
         await self.take()
-        async with self.reporting(f"after step {len(login.steps)} ({login.steps[-1]})"):
-            await self._when_possible(login.steps[-1], lambda: self._check_outcome(login))
+        last = login.steps[-1]
+        async with self.reporting(f"after step {len(login.steps)} ({last})"):
+            await self._when_possible(last, lambda: self._check_outcome(login))
             await self._settle()
-            return await self._state(login)
+            state = await self._when_possible(last, lambda: self._state(login))
+        assert state
+        return state
 
     async def _open(self) -> None:
         async with self.reporting("before step 1"):
@@ -144,7 +147,7 @@ def _stored_credential(token: StoredToken, state: BrowserLogin) -> str:
     stored |= {key: value for items in state.session.values() for key, value in items.items()}
     if token.storage not in stored:
         keys = ", ".join(sorted(stored)) or "none"
-        raise Obstacle(
+        raise NotYet(
             f'nothing is stored as "{token.storage}". Check `login.token`', f"keys: {keys}"
         )
     value: Any = stored[token.storage]

@@ -98,7 +98,10 @@ class Actions:
         element = handle.as_element()
         assert element
         if step.fill:
-            await self._fill(element, self._value(step, target), target, leaves=is_last)
+            text = self._value(step, target)
+            if self._has_secret(step):
+                await frames.call(target.frame, "keepOutOfHtml")
+            await self._fill(element, text, target, leaves=is_last)
         elif step.select:
             option = _option(self._value(step, target), target)
             if option["selected"]:
@@ -116,6 +119,11 @@ class Actions:
             await self._point_at(element, target, clicks=bool(step.click))
         return True
 
+    async def is_gone(self, target: Target) -> bool:
+        """Return True if the element of the latest step no longer shows."""
+        frame = target.frame
+        return frame.is_detached() or bool(await self._frames.call(frame, "isTargetGone"))
+
     async def press(self, key: str) -> None:
         """Press a key in whatever has the focus."""
         await self._frames.in_time(self._page.keyboard.press(key))
@@ -125,12 +133,14 @@ class Actions:
 
     def _value(self, step: Step, target: Target) -> str:
         """Return the text to enter. Raises Obstacle if this host may not see its secret."""
-        written, url = step.value or "", _url_of(target.frame)
-        if self._script.secrets.expand(written) != written and not self._visit.owns(url):
+        if self._has_secret(step) and not self._visit.owns(url := _url_of(target.frame)):
             origin = urls.origin_of(url) if urls.is_web(url) else "its frame"
             remedy = "If it may have them, add it to fetch.share_credentials"
             raise Obstacle(f"{origin} is not given this source's secrets. {remedy}")
-        return self._filled(written)
+        return self._filled(step.value or "")
+
+    def _has_secret(self, step: Step) -> bool:
+        return bool(step.value and self._script.secrets.expand(step.value) != step.value)
 
     async def _fill(self, box: ElementHandle, text: str, target: Target, *, leaves: bool) -> None:
         if not target.facts["isTextBox"]:

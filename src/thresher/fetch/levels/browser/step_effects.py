@@ -117,7 +117,7 @@ class Effects:
         longest_timer = SHORT_SECONDS if has_changed else patience
         timers = (delay for effects in self._seen for delay in effects["timers"])
         loads = filter(None, map(self._network.call_of, self._page.frames))
-        if is_awaited and any(not call.ended and may_be_for_rows(call) for call in calls):
+        if not has_changed and any(not call.ended and may_be_for_rows(call) for call in calls):
             return waited < self._visit.timeout
         if waited < longest_timer + SHORT_SECONDS and any(t <= longest_timer for t in timers):
             return True

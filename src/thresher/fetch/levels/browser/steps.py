@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
+from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from thresher.fetch.failures import FetchError
@@ -32,6 +33,7 @@ from thresher.source.levels import Repeat
 from thresher.source.spec import PageKind
 from thresher.source.steps import ENTERING, SENDING, Step
 
+T = TypeVar("T")
 PageReader = Callable[[], Awaitable[Answer | None]]  # gives the page as it now is
 
 IDLE_SECONDS = 10.0  # after which a page that asks for nothing is not expected to change
@@ -141,10 +143,10 @@ class StepRunner:
         if not (target := await self._when_possible(step, lambda: self._attempt(step))):
             return
         await self._settle()
-        if step.click and self._page.url == address and await self._has_closed(target, cookies):
+        is_lone_click = step.click and not self._has_entered  # and so sends no form
+        if is_lone_click and self._page.url == address and await self._has_closed(target, cookies):
             banners.remember(visit.ask, step)
-        is_for_more = step.click and not self._has_entered and effects.has_only_added
-        if not (is_for_more or step.scroll):
+        if not (step.scroll or (is_lone_click and effects.has_only_added)):
             visit.network.drop_replaced(kept)
         if self._is_last and step.action != "fill" and not effects.has_any:
             visit.network.note(f"step {number} ({step}) changed nothing on the page", first=True)
@@ -164,9 +166,7 @@ class StepRunner:
             return target
         return target if await self._actions.act(step, target, is_last=self._is_last) else None
 
-    async def _when_possible(
-        self, step: Step, attempt: Callable[[], Awaitable[Target | None]]
-    ) -> Target | None:
+    async def _when_possible(self, step: Step, attempt: Callable[[], Awaitable[T]]) -> T | None:
         """Attempt a step until it works. Return None if it is skipped. Raises Obstacle."""
         visit = self._visit
         visit.reset_deadline()
@@ -196,9 +196,8 @@ class StepRunner:
         """Return True if a step is not worth waiting for until its timeout."""
         return idle_seconds > IDLE_SECONDS and not (step.wait_for or step.timeout)
 
-    async def _in_a_document(
-        self, attempt: Callable[[], Awaitable[Target | None]]
-    ) -> Target | None:
+    async def _in_a_document(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Do something that needs the page. Raises NotYet if that changes under it."""
         try:
             if self._visit.is_parsed:
                 return await attempt()
@@ -253,11 +252,10 @@ class StepRunner:
 
     async def _has_closed(self, target: Target, cookies: set[str]) -> bool:
         """Return True if a click has closed a banner: it is gone, and the site will remember."""
-        is_kept = target.facts["isInConsentNotice"] or await self._cookie_names() - cookies
-        return bool(is_kept) and (
-            target.frame.is_detached()
-            or bool(await self._frames.call(target.frame, "isTargetGone"))
-        )
+        if target.facts["isInConsentNotice"] or await self._cookie_names() - cookies:
+            with suppress(NotYet):
+                return await self._in_a_document(lambda: self._actions.is_gone(target))
+        return False
 
     async def _scroll(self, scroll: Repeat) -> None:
         visit = self._visit

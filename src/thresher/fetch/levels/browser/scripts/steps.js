@@ -94,6 +94,12 @@ function cover() {
     return tagAndId([over, ...ancestorsOf(over)].find(isFixed) ?? over)
 }
 
+// React copies what is typed into the `value` attribute, which the capture would have.
+function keepOutOfHtml() {
+    const box = stepTarget
+    new MutationObserver(() => box.removeAttribute('value')).observe(box, {attributeFilter: ['value']})
+}
+
 const isTargetGone = () => !stepTarget?.isConnected || !isDrawn(stepTarget)
 const hasAny = ({selectors}) => selectors.map(css => find(document, {css}).length > 0)
 const frameMatches = ({element, css}) => findShown(searchable(), [{css}]).includes(element)
