@@ -143,8 +143,10 @@ def screenshot(source: SourceName, id: int, home: Folder = None) -> bytes:
         [found] = _choose(conn, stored, [id], None)
         capture = captures.archived(conn, found.capture_id)
     if not (capture and capture.is_screenshot):
-        cause = "Only a step that fails has one, which gc drops once its letter is closed"
-        raise UsageError(f"dead letter {id} has no screenshot. {cause}.")
+        raise UsageError(
+            f"dead letter {id} has no screenshot. Only an open letter of a failed step has one, "
+            "and for a page that says noarchive only with `fetch.noarchive: ignore`."
+        )
     return Home.find(home).archive.load(capture).body
 
 

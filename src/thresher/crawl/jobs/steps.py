@@ -49,10 +49,10 @@ def with_script(
 
 def screenshot_of(error: Exception, job: Job, reader: PageReader) -> Exchange | None:
     """Return a failed step's screenshot as something to archive, unless its page forbids that."""
-    if not (isinstance(error, StepFailed) and (picture := error.screenshot) and error.page):
+    if not (isinstance(error, StepFailed) and (picture := error.screenshot)):
         return None
-    url, at = job.request.url, time.time()
-    if reader.forbids_archiving(Response(url, 200, error.page.headers, error.page.body, at)):
+    url, at, page = job.request.url, time.time(), error.page
+    if page and reader.forbids_archiving(Response(url, 200, page.headers, page.body, at)):
         return None
     headers = (("Content-Type", "image/png"), ("Content-Length", str(len(picture))))
     response = Response(SCREENSHOT + url, 200, headers, picture, at)

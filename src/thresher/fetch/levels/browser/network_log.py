@@ -84,7 +84,7 @@ class NetworkLog:
         """Forget the requests of a document that is being replaced."""
         for gathered in (self._calls, self._kept, self._notes):
             gathered.clear()
-        self._kept_bytes = 0
+        self._kept_bytes, self.step_began = 0, 0.0  # what the next one asks for is its own load
 
     @property
     def calls(self) -> list[NetworkCall]:

@@ -283,7 +283,7 @@ class StepRunner:
         self._visit.reset_deadline()
         if self._visit.is_parsed:
             with _as_far_as_it_goes():
-                failure.page = await self._snapshot()
+                failure.page = None if self._script.login else await self._snapshot()
                 failure.screenshot = await screenshot(self._page, self._frames, secrets)
                 if said := await self._frames.call(self._frames.main, "alertText"):
                     details.append(f"the page says: {said}")
