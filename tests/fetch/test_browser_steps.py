@@ -1,6 +1,8 @@
 """A page's `steps`, in a real Chromium."""
 
 import json
+from base64 import b64encode
+from hashlib import sha1
 
 import pytest
 
@@ -57,11 +59,22 @@ def outcomes(browser, **visits):
     }
 
 
+def answer_late(request):
+    """A WebSocket that answers its first message with "new", after three seconds."""
+    key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    head = b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: "
+    request.socket.sendall(head + b64encode(sha1(key.encode()).digest()) + b"\r\n\r\n")
+    slowly(request.socket.recv(100), 3)(request)
+    request.socket.sendall(b"\x81\x03new")
+    request.socket.recv(100)
+
+
 def test_the_page_is_read_only_once_the_effect_has_come(browser, site, new_site, visit):
     elsewhere = new_site("127.0.0.2")
     site["/rows"] = slowly('["new"]', 1.5)
     elsewhere["/rows"] = slowly(Reply('["new"]', 200, {"Access-Control-Allow-Origin": "*"}), 6.5)
     site["/next"] = slowly(PAGE.format("", "draw('new')"), 1.5)
+    site["/socket"] = answer_late
     effects = {
         "request": "load('/rows')",
         "timer": "setTimeout(draw, 3000, 'new')",
@@ -69,11 +82,13 @@ def test_the_page_is_read_only_once_the_effect_has_come(browser, site, new_site,
         "request_then_timer": "fetch('/rows').then(() => setTimeout(draw, 1000, 'new'))",
         "skeleton": "draw('…'), setTimeout(draw, 1000, 'new')",
         "another_site": f"load('{elsewhere.url}/rows')",
+        "socket": "socket.onmessage = event => draw(event.data); socket.send('more')",
         "navigation": "location = '/next'",
     }
     choose = ({"select": "#size", "value": "100 per page"}, {"wait_for": ".row"})
+    connect = f"const socket = new WebSocket('ws://{site.host}/socket')"
     visits = {
-        name: visit(MENU, f"size.onchange = () => {{ {code} }}", *choose)
+        name: visit(MENU, f"{connect}; size.onchange = () => {{ {code} }}", *choose)
         for name, code in effects.items()
     }
     assert outcomes(browser, **visits) == {name: ["new"] for name in effects}
@@ -189,6 +204,14 @@ def test_a_form_leads_on_at_the_hosts_pace_and_links_resolve_there(browser, site
     answer = browser.run(visit(form, "", *search, take_turn=take_turn))
     assert (rows_in(answer), answer.url) == (["found"], f"{site.url}/found/")
     assert (turns, site.requests[1].body) == ([1, 2], b"q=oats")
+
+
+def test_only_the_last_step_may_lead_to_a_file(browser, site, visit):
+    site["/all.csv"] = Reply("sku\nA1\n", 200, {"Content-Type": "text/csv"})
+    link, click = "<a href=/all.csv>Export</a>", {"click": "a"}
+    last, first = browser.together(visit(link, "", click), visit(link, "", click, click))
+    assert (last.body, last.url) == (b"sku\nA1\n", f"{site.url}/all.csv")
+    assert str(first).endswith("/all.csv, which is no page. Only the last step may")
 
 
 def test_only_a_banner_that_the_session_has_closed_may_be_missing(browser, visit):

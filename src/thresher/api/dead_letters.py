@@ -13,6 +13,7 @@ from thresher.home import Home
 from thresher.model.capture import Capture
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.limits import LARGEST_ID
+from thresher.model.reasons import is_login_failure
 from thresher.model.summary import Summary
 from thresher.model.table import Row
 from thresher.queries import captures, times
@@ -63,6 +64,8 @@ def retry(
     again: list[PageAgain] = [
         (page, None if fetch else "scrape") for page, fetch in to_fetch.items()
     ]
+    if not again and any(is_login_failure(found.letter.reason) for found in chosen):
+        raise UsageError("the login failed before any page was fetched. Run the source again.")
     return run_again(Home.find(home), loaded, again, _caller) if again else None
 
 

@@ -6,7 +6,7 @@ from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
 from thresher.fetch.levels.script import BrowserLogin
 from thresher.model import urls
-from thresher.model.capture import GONE, REDIRECTS, Response
+from thresher.model.capture import DECODED, GONE, REDIRECTS, Response
 from thresher.source.login import Login
 from thresher.source.source import Source
 
@@ -23,7 +23,8 @@ class LapseDetector:
         self._login, self._source = login, source
         self._addresses = {address_of(urls.absolute(login.url) or "")}
         self._boxes: list[str] = []
-        self._pages_show_success = False
+        # Whether pages have shown us as signed in. The sign may be one that only a script adds.
+        self._plain_pages_show_it = self._rendered_pages_show_it = False
 
     def learn(self, seen: BrowserLogin) -> None:
         """Know the login by the pages and boxes that a browser has met on its way."""
@@ -38,11 +39,16 @@ class LapseDetector:
             return address_of(target) in self._addresses
         login, document = self._login, Document(response, source=self._source)
         if login.success and shows(document, login.success):
-            self._pages_show_success = True
+            self._note_success(response)
             return False
         can_sign_out = not login.success and any(map(_SIGN_OUT.search, _targets(document)))
-        self._pages_show_success |= can_sign_out
+        if can_sign_out:
+            self._note_success(response)
         return self._has_form(document) or (not can_sign_out and self._is_for_guests(document))
+
+    def _note_success(self, response: Response) -> None:
+        self._rendered_pages_show_it = True
+        self._plain_pages_show_it |= not _is_rendered(response)
 
     def _has_form(self, document: Document) -> bool:
         if not self._login.steps:
@@ -53,7 +59,8 @@ class LapseDetector:
     def _is_for_guests(self, document: Document) -> bool:
         """Return True if a page links to the login, where others show that we are signed in."""
         # A page that is gone is often a static one. The review asks for it again.
-        if not self._pages_show_success or document.response.status in GONE:
+        shows_it = self._rendered_pages_show_it and _is_rendered(document.response)
+        if not (shows_it or self._plain_pages_show_it) or document.response.status in GONE:
             return False
         links = filter(None, map(document.resolve, _targets(document, "a[href]")))
         return not self._addresses.isdisjoint(map(address_of, links))
@@ -71,6 +78,10 @@ def shows(document: Document, selector: str) -> bool:
 def address_of(url: str) -> str:
     """Return a URL without what differs between two visits to a login page."""
     return urls.without_fragment(url).partition("?")[0].rstrip("/")
+
+
+def _is_rendered(response: Response) -> bool:
+    return response.header(DECODED.lower()) is not None
 
 
 def _targets(document: Document, ways: str = "a[href], form[action]") -> list[str]:

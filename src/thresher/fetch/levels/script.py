@@ -48,4 +48,4 @@ class StepFailed(FetchError):
     """A step could not be done. The screenshot shows no secret."""
 
     screenshot: bytes | None = None  # a PNG
-    page: "Answer | None" = None  # as it then was, which may say noarchive. Never a login's
+    page: "Answer | None" = None  # as it then was, which may say noarchive

@@ -9,16 +9,18 @@ from thresher.model.ids import digest
 from thresher.source.steps import Step
 
 _HOST = "banners.thresher.invalid"
+_BETWEEN = "="  # which no cookie has in its name
 
 
-def remember(ask: Ask, step: Step) -> None:
-    """Note that this click has closed a banner for the rest of the session."""
-    ask.keep_cookies([Cookie(_name(step), "closed", _HOST)])
+def remember(ask: Ask, step: Step, cookies: set[str]) -> None:
+    """Note that this click has closed a banner, and has set the cookies of these names."""
+    ask.keep_cookies([Cookie(_name(step), _BETWEEN.join(sorted(cookies)), _HOST)])
 
 
-def was_closed(ask: Ask, step: Step) -> bool:
-    """Return True if the same click has closed a banner earlier in the session."""
-    return any((cookie.domain, cookie.name) == (_HOST, _name(step)) for cookie in ask.jar())
+def cookies_of_closing(ask: Ask, step: Step) -> set[str] | None:
+    """Return the cookies that the same click has set as it closed a banner, if it has done so."""
+    own = (cookie for cookie in ask.jar() if (cookie.domain, cookie.name) == (_HOST, _name(step)))
+    return next(({*filter(None, cookie.value.split(_BETWEEN))} for cookie in own), None)
 
 
 def _name(step: Step) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import count
+from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
 from thresher.fetch.levels.browser.frames import Frames, has_document
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 _SECONDS = 20
 _TRIES = 3
 _MASK = "•"
-# A page may cut a secret short, so any piece of this length is hidden.
-_PIECE = 8
+_PIECE = 8  # a page may cut a secret short, so this much of its start is hidden too
 _SHORTEST = 4  # a shorter value is hidden only where it is a whole text
 
 
@@ -46,19 +45,13 @@ def without_secrets(texts: list[str], secrets: Secrets) -> list[str]:
     """Mask secrets in any case or spacing, also where one runs on from a text into the next."""
     values = {_packed(value) for value in secrets.values} - {""}
     texts = [_without_whole_values(text, values, secrets) for text in texts]
-    pieces = {
-        value[start : start + _PIECE]
-        for value in values
-        if len(value) >= _SHORTEST
-        for start in range(max(len(value) - _PIECE, 0) + 1)
-    }
     whole, places = _packed("".join(texts)), count()
-    hidden = {
-        place
-        for piece in pieces
-        for found in re.finditer(f"(?={re.escape(piece)})", whole)
-        for place in range(found.start(), found.start() + len(piece))
-    }
+    hidden: set[int] = set()
+    for value in (value for value in values if len(value) >= _SHORTEST):
+        for found in re.finditer(re.escape(value[:_PIECE]), whole):
+            pairs = zip(value, whole[found.start() :], strict=False)
+            length = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+            hidden.update(range(found.start(), found.start() + length))
     if not hidden:
         return texts
     return [

@@ -21,7 +21,7 @@ _CAUSES = {
     "hidden": "what it matches is hidden",
     "disabled": "what it matches is disabled",
 }
-_TRIAL_MS = 2_000
+_FIRST_TRIAL_MS = 2_000.0
 _OPTIONS_SHOWN = 20
 
 
@@ -45,6 +45,10 @@ class Covered(NotYet):
     """Something else, such as a banner, would get the click."""
 
 
+class Unsteady(NotYet):
+    """The element or the page does not hold still, or the machine is too busy to tell."""
+
+
 @dataclass
 class Target:
     """A step's element: its frame, and what `locate` in `steps.js` says of it."""
@@ -58,7 +62,7 @@ class Actions:
 
     def __init__(self, frames: Frames, visit: Visit, script: Script) -> None:
         self._frames, self._visit, self._script = frames, visit, script
-        self._page = frames.main.page
+        self._page, self._trial_ms = frames.main.page, _FIRST_TRIAL_MS
 
     @property
     def own_frames(self) -> list[Frame]:
@@ -163,11 +167,12 @@ class Actions:
         from playwright.async_api import TimeoutError as NotInTime
 
         try:
-            await element.hover(timeout=_TRIAL_MS, trial=clicks)
+            await element.hover(timeout=self._trial_ms, trial=clicks)
         except NotInTime:
             if over := await self._frames.call(target.frame, "cover"):
                 raise Covered(f"{over[:60]} lies over it. Close that in an earlier step") from None
-            raise NotYet("it keeps moving, or cannot be scrolled into sight") from None
+            self._trial_ms = min(2 * self._trial_ms, 1000 * self._visit.timeout / 2)
+            raise Unsteady("it keeps moving, or cannot be scrolled into sight") from None
         try:
             if clicks:
                 await self._frames.in_time(element.click(timeout=0, no_wait_after=True))

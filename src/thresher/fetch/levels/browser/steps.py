@@ -24,6 +24,7 @@ from thresher.fetch.levels.browser.step_actions import (
     NotYet,
     Obstacle,
     Target,
+    Unsteady,
 )
 from thresher.fetch.levels.browser.step_effects import SHORT_SECONDS, Effects
 from thresher.fetch.levels.browser.visit import Visit
@@ -144,8 +145,8 @@ class StepRunner:
             return
         await self._settle()
         is_lone_click = step.click and not self._has_entered  # and so sends no form
-        if is_lone_click and self._page.url == address and await self._has_closed(target, cookies):
-            banners.remember(visit.ask, step)
+        if is_lone_click and self._page.url == address:
+            await self._note_any_banner(step, target, await self._cookie_names() - cookies)
         if not (step.scroll or (is_lone_click and effects.has_only_added)):
             visit.network.drop_replaced(kept)
         if self._is_last and step.action != "fill" and not effects.has_any:
@@ -178,9 +179,10 @@ class StepRunner:
             except NotYet as found:
                 obstacle = found
             now = time.monotonic()
-            busy_at = busy_at if self._effects.is_idle else now
+            if isinstance(obstacle, Unsteady) or not self._effects.is_idle:
+                busy_at = now
             is_over = now > visit.deadline or self._is_hopeless(step, now - busy_at)
-            if isinstance(obstacle, Missing) and self._may_skip(step, is_over=is_over):
+            if isinstance(obstacle, Missing) and await self._may_skip(step, is_over=is_over):
                 self._skipped_clicks += [step] if step.click else []
                 return None
             if is_over or now - judged_at > _VERDICT_SECONDS:
@@ -203,19 +205,22 @@ class StepRunner:
                 return await attempt()
         except Exception as error:
             if errors.is_replaced_element(error):
-                raise NotYet("the page keeps drawing it anew") from None
+                raise Unsteady("the page keeps drawing it anew") from None
             if not errors.is_lost_frame(error):
                 raise
-        raise NotYet("the page did not finish loading", may_pass=True)
+        raise Unsteady("the page did not finish loading", may_pass=True)
 
-    def _may_skip(self, step: Step, *, is_over: bool) -> bool:
+    async def _may_skip(self, step: Step, *, is_over: bool) -> bool:
         """Return True if a step whose element is missing has waited long enough to be skipped."""
-        if step.optional is None and step.click and banners.was_closed(self._visit.ask, step):
-            return True
-        # A list's later pages need not have the form that led to its first.
-        is_implied = step.optional is None and self._script.is_later_page and not step.wait_for
+        is_optional = step.optional
+        if is_optional is None:
+            closed = banners.cookies_of_closing(self._visit.ask, step) if step.click else None
+            if closed and closed <= await self._cookie_names():
+                return True
+            # A list's later pages need not have the form that led to its first.
+            is_optional = closed is not None or (self._script.is_later_page and not step.wait_for)
         has_waited = not step.timeout and time.monotonic() - self._settled_at > SHORT_SECONDS
-        return bool(step.optional or is_implied) and (has_waited or is_over)
+        return is_optional and (has_waited or is_over)
 
     async def _close_late_banner(self) -> bool:
         """Do a click that was skipped, if its element has come since. Return True if it has."""
@@ -250,12 +255,12 @@ class StepRunner:
     async def _cookie_names(self) -> set[str]:
         return {cookie["name"] for cookie in await self._page.context.cookies()}
 
-    async def _has_closed(self, target: Target, cookies: set[str]) -> bool:
-        """Return True if a click has closed a banner: it is gone, and the site will remember."""
-        if target.facts["isInConsentNotice"] or await self._cookie_names() - cookies:
-            with suppress(NotYet):
-                return await self._in_a_document(lambda: self._actions.is_gone(target))
-        return False
+    async def _note_any_banner(self, step: Step, target: Target, new_cookies: set[str]) -> None:
+        """Remember a click that has closed a banner: it is gone, and the site will remember."""
+        with suppress(NotYet):
+            is_kept = target.facts["isInConsentNotice"] or new_cookies
+            if is_kept and await self._in_a_document(lambda: self._actions.is_gone(target)):
+                banners.remember(self._visit.ask, step, new_cookies)
 
     async def _scroll(self, scroll: Repeat) -> None:
         visit = self._visit

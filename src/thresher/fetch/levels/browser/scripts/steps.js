@@ -1,6 +1,7 @@
 // Finds the element of a step, and tells what has happened since the step.
 
 const CONSENT = /cookie|consent|gdpr|privacy|datenschutz/i
+const LONGEST_NOTICE = 5000
 const NEVER_DRAWN = 'head *, option, optgroup, script, template, input[type=hidden]'
 const NO_TEXT_BOX = /^(button|checkbox|file|hidden|image|radio|reset|submit)$/
 
@@ -63,8 +64,9 @@ function locate({css, text, action}) {
 function isConsentNotice(element) {
     if (element.matches('html, body')) return false
     const floats = element.matches('dialog, [role$=dialog]') || isFixed(element)
+    const text = floats || element == shownParent(stepTarget) ? textOf(element) : ''
     const names = `${element.id} ${element.getAttribute('class')}`
-    return CONSENT.test(names) || (floats && CONSENT.test(textOf(element)))
+    return CONSENT.test(names) || (text.length < LONGEST_NOTICE && CONSENT.test(text))
 }
 
 const isFixed = element => getComputedStyle(element).position == 'fixed'
