@@ -62,13 +62,26 @@ def sentences_in(document: Document) -> list[str]:
 def says_there_is_more(document: Document, rows: int) -> bool:
     """Return True if a reply with that many rows says, under a usual name, that there are more."""
     for path, value in _scalars(reply_object(document)):
-        name = re.sub("[_-]", "", path.rpartition(".")[2].lower())
+        name = _last_name(path)
         if value is True and _HAS_MORE.fullmatch(name):
             return True
         for pattern, here in ((_ROW_COUNT, rows), (_PAGE_COUNT, 1)):
             if type(value) is int and value > here and pattern.fullmatch(name):
                 return True
     return False
+
+
+def promises_a_next_page(document: Document, cursor: str) -> bool:
+    """Return True if a flag such as `has_more` is set beside the cursor's path, or above it."""
+    return any(
+        value is True and _HAS_MORE.fullmatch(_last_name(path))
+        for path, value in _scalars(reply_object(document))
+        if cursor.startswith(path[: path.rfind(".") + 1])
+    )
+
+
+def _last_name(path: str) -> str:
+    return re.sub("[_-]", "", path.rpartition(".")[2].lower())
 
 
 def value_paths(document: Document) -> list[str]:

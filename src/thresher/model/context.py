@@ -50,6 +50,7 @@ class Context(msgspec.Struct, frozen=True, omit_defaults=True):
     file: FileLink | None = None
     entry_kind: str | None = None  # for a sitemap or feed, the kind of its entries
     untracked: tuple[str, ...] = ()  # variables that are new with each run, and identify nothing
+    turns: int = 0  # the postbacks that led to it from its list's first page
 
     @property
     def completes_a_row(self) -> bool:
