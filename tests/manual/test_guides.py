@@ -70,7 +70,7 @@ def run_line(project, monkeypatch, line):
 def assert_is_clean(source):
     summary = thresher.run(source)
     assert (summary.status, summary.published) == ("ok", True)
-    assert [next(thresher.records(source, table=table)) for table in summary.tables]
+    assert all(next(thresher.records(source, table=table)) for table in summary.tables or [None])
 
 
 @pytest.mark.parametrize("guide", GUIDES)
