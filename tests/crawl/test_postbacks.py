@@ -23,6 +23,16 @@ def numbers(page, last):
     return " ".join(f"<b>{n}</b>" if n == page else link(n, "grid", f"Page${n}") for n in shown)
 
 
+def unmarked(page, last):
+    pages = (link(n, "grid", f"Page${n}") for n in range(1, last + 1))
+    return link("Name", "grid", "Sort$Name") + " ".join(pages)
+
+
+def numbered_words(page, last):
+    ways = (("Prev", page - 1), ("Next", page + 1))
+    return " ".join(link(word, "grid", f"Page${n}") for word, n in ways if 0 < n <= last)
+
+
 def bootstrap(page, last):
     def item(text, target, state=""):
         return f'<li class="{state}">{link(text, target)}'
@@ -99,7 +109,9 @@ def ids():
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("pager", [numbers, bootstrap, words("Next »"), with_options, by_click])
+@pytest.mark.parametrize(
+    "pager", [numbers, unmarked, bootstrap, words("Next »"), numbered_words, with_options, by_click]
+)
 def test_each_page_is_read_once(project, site, pager, way):
     grid = Grid(site, pager)
     assert (thresher.run(source(project, site, way)).status, ids()) == ("ok", grid.ids)
@@ -107,7 +119,7 @@ def test_each_page_is_read_once(project, site, pager, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("pager", [numbers, words("Další")])
+@pytest.mark.parametrize("pager", [numbers, unmarked, words("Další")])
 def test_changes_are_published_and_replayed(project, site, pager, way):
     grid = Grid(site, pager)
     thresher.run(path := source(project, site, way))

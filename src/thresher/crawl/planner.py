@@ -312,6 +312,8 @@ class Planner:
         depth: int = 0,
     ) -> NewJob:
         request = with_steps(request, kind, self._spec.pages.get(kind), context)
+        if request.turn:
+            context = replace(Context.decode(context), turns=request.turn.number).encode()
         is_download = kind == FILE and self._job_kind == "crawl"
         return NewJob(
             page=request.identity(self._spec.drop_params),

@@ -122,7 +122,7 @@ class FollowReader:
 
     def _postback_links(self, postbacks: list[Postback], document: Document) -> Iterator[Link]:
         """Yield a link for each postback, but of a pager's only for that to the next page."""
-        pager, kind = find_pager(postbacks), self._follow.page
+        pager, kind = find_pager(postbacks, document.context.turns), self._follow.page
         for postback in postbacks:
             if not (pager and postback in pager.links):
                 yield Link(requests.postback_request(document, postback), kind)

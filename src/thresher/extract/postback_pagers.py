@@ -13,6 +13,8 @@ from thresher.extract.markup import Element, collapse
 from thresher.extract.postbacks import Postback
 
 _NUMBER = re.compile(r"\[?([0-9]{1,9})\]?")
+_PAGE_LABEL = re.compile(r"page ([0-9]{1,9})", re.IGNORECASE)
+_PAGER_TARGET = re.compile(r"pager|pagin|page[\W_]?[0-9]*$", re.IGNORECASE)
 _NEXT = re.compile(
     r"(next|weiter|nächste|suivante?|siguiente|próxim[ao]|seguinte|successiv[ao]|avanti|volgende)"
     r"( (page|seite))?\W*|[>›→❯⟩]",
@@ -33,7 +35,7 @@ class Pager(NamedTuple):
 
     links: list[Postback]
     next: Postback | None  # None on the last page
-    current: int | None = None  # if the pages are numbered
+    current: int | None = None  # if the pager shows its number
 
 
 class _Piece(NamedTuple):
@@ -44,20 +46,63 @@ class _Piece(NamedTuple):
     is_link: bool = False  # not for the current page, even if that has one
 
 
-def find_pager(postbacks: Sequence[Postback]) -> Pager | None:
-    """Return the pager among these postbacks, if they have one."""
+def find_pager(postbacks: Sequence[Postback], turns: int) -> Pager | None:
+    """Return the pager among the postbacks of a page that has `turns` pages before it.
+
+    The links that sort its list count among its own, as they lead to the same rows.
+    """
+    pager = _marked_pager(postbacks) or _unmarked_pager(postbacks, turns + 1)
+    pager = pager or _pager_of_words(postbacks)
+    sorters = [link for link in postbacks if link.argument.startswith("Sort$")]
+    return pager and pager._replace(links=pager.links + sorters)
+
+
+def _marked_pager(postbacks: Sequence[Postback]) -> Pager | None:
+    """Return the pager that shows which of its numbers is the current page's."""
     likely = (link for link in postbacks if _number(link) or link.label in _MORE_PAGES)
     if pagers := list(filter(None, (_numbered_pager(link, postbacks) for link in likely))):
         # A list often has its pager twice, above and below.
         copies = (pager for pager in pagers if pager.current == pagers[0].current)
         return pagers[0]._replace(links=[link for pager in copies for link in pager.links])
+    return None
+
+
+def _unmarked_pager(postbacks: Sequence[Postback], current: int) -> Pager | None:
+    """Return the pager whose links name their pages, though nothing shows the current one."""
+    numbered = {link: number for link in postbacks if (number := _page_named_by(link)) is not None}
+    grids = {link.target for link in numbered if _page_asked_for(link)}
+    if not numbered or len(grids) > 1:
+        return None
+    words = _pager_of_words([link for link in postbacks if link not in numbered]) or Pager([], None)
+    onward = [link for link, number in numbered.items() if number == current + 1]
+    following = next(iter(onward), words.next)
+    has_more = max(numbered.values()) > current or any(
+        link.label in _MORE_PAGES and link not in numbered for link in postbacks
+    )
+    return Pager([*numbered, *words.links], following) if following or not has_more else None
+
+
+def _page_named_by(link: Postback) -> int | None:
+    """Return the number of the page that a link leads to, unless it may be a row's id."""
+    if _says_next(link) or _is_another_turn(link):
+        return None
+    label = _PAGE_LABEL.fullmatch(link.label)
+    if not (label or _page_asked_for(link) or _PAGER_TARGET.search(link.target)):
+        return None
+    label = label or _NUMBER.fullmatch(link.label)  # which counts from 1, whatever is sent
+    return int(label[1]) if label else _number(link)
+
+
+def _pager_of_words(postbacks: Sequence[Postback]) -> Pager | None:
+    """Return the pager that has only links such as Previous and Next."""
     forward = [link for link in postbacks if _says_next(link)]
     if len({link.target for link in forward}) > 2:  # each row has one
         return None
     others = [link for link in postbacks if _is_another_turn(link)]
-    if not (forward or others) or any(map(_number, postbacks)):
+    links = [*forward, *others]
+    if not links or any(_number(link) for link in postbacks if link not in links):
         return None
-    return Pager([*forward, *others], next(filter(_is_enabled, forward), None))
+    return Pager(links, next(filter(_is_enabled, forward), None))
 
 
 def _page_asked_for(link: Postback) -> str:
@@ -72,14 +117,14 @@ def _number(link: Postback) -> int | None:
 
 
 def _says_next(link: Postback) -> bool:
-    if page := _page_asked_for(link):
+    if (page := _page_asked_for(link)).isalpha():
         return page == "Next"
     return bool(_NEXT.fullmatch(link.label) or _NEXT_TARGET.search(link.target))
 
 
 def _is_another_turn(link: Postback) -> bool:
     """Return True for a link to the first, previous or last page. A lone » may be the next."""
-    if page := _page_asked_for(link):
+    if (page := _page_asked_for(link)).isalpha():
         return page in ("Prev", "First", "Last")
     return link.label not in _MORE_PAGES and bool(_OTHER_TURN.fullmatch(link.label))
 
