@@ -298,6 +298,20 @@ def test_a_page_that_says_there_is_more_and_lacks_the_cursor_is_asked_for_again(
     assert (replay.status, replay.pages.from_archive, published()) == ("ok", 3, skus)
 
 
+@pytest.mark.parametrize(
+    ("said", "status"),
+    [
+        ({"has_more": True}, "partial"),
+        ({"has_more": False}, "ok"),
+        ({"tags": {"has_more": True}}, "ok"),
+    ],
+)
+def test_a_null_cursor_is_no_end_beside_a_flag_for_more(project, site, said, status):
+    site["/a"] = as_json({"items": items(["A1", "A2"]), "page": {"next": None}} | said)
+    pages = api({"param": "after", "json": "page.next"})
+    assert thresher.run(project.source(site, start=f"{site.url}/a", pages=pages)).status == status
+
+
 def test_a_parameter_that_the_server_ignores_is_a_note(project, site):
     shelf = Shelf(site, "api", count=30, size=10)
     source = shelf.source(project, pages=api({"param": "p", "start": 1}))

@@ -58,20 +58,19 @@ class PagingReader:
             known = ", ".join(json_replies.value_paths(document)[:_PATHS_SHOWN])
             reason = f"paginate: `while` names {rules.while_}, which the JSON lacks"
             raise BadPage(reason, excerpt(f"it has {known}") if known else document.text[:200])
-        return Paging(
-            len(signatures),
-            digest(*sorted(set(signatures))).hex(),
-            self._read_next(document),
-            bool(more) and more not in ("false", "0") if rules.while_ else None,
-            total,
-            _stated_total(document),
-        )
+        following = self._read_next(document)
+        if rules.while_:
+            more = bool(more) and more not in ("false", "0")
+        elif rules.json_ and following is None:
+            more = json_replies.promises_a_next_page(document, rules.json_) or None
+        fingerprint = digest(*sorted(set(signatures))).hex()
+        return Paging(len(signatures), fingerprint, following, more, total, _stated_total(document))
 
     def _read_next(self, document: Document) -> str | int | Request | None:
         if not (self._next and self._postbacks):
             return _next_cursor(self._rules, document)
         if postbacks := self._postbacks.find(SearchScope(document)):
-            pager = find_pager(postbacks) or Pager([], None)
+            pager = find_pager(postbacks, document.context.turns) or Pager([], None)
             others = (postback for postback in postbacks if postback not in pager.links)
             chosen = pager.next or next(others, None)
             return chosen and postback_request(document, chosen, turns_page=True)

@@ -151,7 +151,7 @@ class ListReadings:
         if rules is None or following:
             return None
         if last.paging:
-            return "`while` is true, and no page follows" if last.paging.more else None
+            return "the last page names no next one" if last.paging.more else None
         was_promised = rules.while_ or (last.verdict == "gone" and not rules.counts)
         return "the next page is gone, or has no body" if reading[1:] and was_promised else None
 
