@@ -208,6 +208,7 @@ def test_a_wrong_request_is_refused_with_its_line(tmp_path, lines, message):
         ("follow: {css: a, vars: {name: {xpath: .}}}", "put their selector in `each`"),
         ("follow: {css: a, vars: {name: {attr: title}}}", "put their selector in `each`"),
         ("follow: {css: a, request: /p}", "move the finder to `each`"),
+        ("follow: {vars: {c: {json: next, track: false}}, request: '/?c={c}'}", "Remove `track"),
         ("follow: {vars: {a: b}}", "say where the links are"),
     ],
 )

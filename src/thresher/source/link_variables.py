@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
 from thresher.model import urls
 from thresher.model.secrets import PLACEHOLDER
@@ -83,6 +84,8 @@ def errors(source: "Source") -> Iterator[Message]:
             if is_constant and not templates.names_used(rule.request) and not _is_per_page(rule):
                 cause = "this request has no placeholder, so it is the same for every row"
                 yield (*at, "request"), f'{cause}. Put in one, such as "{{id}}".'
+            if _leads_to(kind_name, rule, source):
+                yield from _untracked_cursor(at, rule)
 
 
 def warnings(source: "Source") -> Iterator[Message]:
@@ -114,6 +117,23 @@ def is_input(name: str, source: "Source") -> bool:
 
 def _is_per_page(rule: LinkRule) -> bool:
     return isinstance(rule, Follow) and rule.each is None
+
+
+def _leads_to(kind_name: str, rule: LinkRule, source: "Source") -> bool:
+    """Return True if a rule's request is known to lead to a page of this kind."""
+    if rule.page or not rule.request:
+        return rule.page == kind_name
+    url = urljoin(source.spec.start[0].url if source.spec.start else "", rule.request.url)
+    return not rule.request.url or source.kind_for(url) == kind_name
+
+
+def _untracked_cursor(at: Location, rule: LinkRule) -> Iterator[Message]:
+    """Yield an error if only untracked variables tell a list's next page from this one."""
+    own = sorted(templates.names_used(rule.request) & rule.vars.keys())
+    if own and not (rule.finds or any(rule.vars[name].track for name in own)):
+        cause = f"{own[0]}: nothing else tells this request from the last, so paging would stop"
+        remedy = "Remove `track: false`, or give the page that it leads to a kind of its own"
+        yield (*at, "vars", own[0], "track"), f"{cause}. {remedy}."
 
 
 def _vars_errors(at: Location, rule: LinkRule) -> Iterator[Message]:
