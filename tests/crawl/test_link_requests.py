@@ -136,6 +136,8 @@ class TestInARun:
         thresher.run(source := write_source(project, shop))
         [letter] = project.dead()
         assert letter["input"] == {"category": "Toys", "id": "3"}
+        for words in (("dead", "list", source), ("dead", "show", letter["id"]), ("urls", source)):
+            assert 'POST {"id":"3"}' in project.cli(*words).stdout
         shop["/item"] = item
         shop.seen.clear()
         project.cli("dead", "retry", source)

@@ -12,6 +12,8 @@ from thresher.model.ids import digest
 
 Pairs = tuple[tuple[str, str], ...]
 
+_LONGEST_SUMMARY = 1_000
+
 
 class Interaction(msgspec.Struct, frozen=True, omit_defaults=True):
     """Which steps a browser takes on a page. With other steps or values, it is another page."""
@@ -62,6 +64,18 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         sent: list[Any] = [form, self.json, self.headers, *filter(None, [self.from_form])]
         sent += [(self.steps.kind, self.steps.values)] if self.steps else []
         return digest(url, self.method, msgspec.json.encode(sent))
+
+    def summary(self) -> str | None:
+        """Say what tells it from other requests to its URL, less its tokens. None if nothing."""
+        if self.turn:
+            return f"{self.method} for page {self.turn.number + 1} of the list"
+        steady = self.same_as or self
+        pairs = (*(steady.form or ()), *(self.steps.values if self.steps else ()))
+        body = steady.json or "&".join(f"{name}={value}" for name, value in pairs if name and value)
+        sent = body or ", ".join(map(": ".join, steady.headers))
+        if not sent:
+            return None if self.method == "GET" else self.method
+        return f"{self.method} {sent}"[:_LONGEST_SUMMARY]
 
     def parameter(self, name: str) -> str | None:
         """Return a parameter of the query, form or JSON body. `a.b` is a key within a key."""

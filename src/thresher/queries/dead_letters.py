@@ -83,6 +83,8 @@ class Letter:
     id: int
     stage: str
     url: str
+    request: str | None
+    """The method and what was sent, if the URL does not say it all."""
     reason: str
     field: str | None
     value: str | None
@@ -265,6 +267,7 @@ def from_stored(found: StoredLetter) -> Letter:
         id=found.id,
         stage=letter.stage,
         url=found.url,
+        request=found.request.summary() if found.request else None,
         reason=letter.reason,
         field=letter.field,
         value=letter.value,

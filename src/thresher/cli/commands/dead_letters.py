@@ -82,7 +82,9 @@ def print_groups(
             is_named = letter["suspect"] and letter["key"] != letter["url"]
             row = _which_row(letter) if is_named or on_each_page[letter["url"]] > 1 else ""
             state = "" if letter["state"] == "open" else f"  [{letter['state']}]"
-            print(f"  {letter['id']:>5}  {as_text(letter['url'])}{row}{_value(letter)}{state}")
+            sent = f"  {as_text(letter['request'], 100)}" if letter["request"] else ""
+            page = as_text(letter["url"]) + sent
+            print(f"  {letter['id']:>5}  {page}{row}{_value(letter)}{state}")
             if run := letter["mended_by"]:
                 print(f"         run {run} has read it well, so it closes when a run is published")
         if more := sizes[group] - len(groups[group]):

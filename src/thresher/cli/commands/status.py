@@ -70,7 +70,8 @@ def urls(
         return
     for row in api.status.urls(source, run):
         reason = f"  ({row['reason']})" if row["reason"] else ""
-        print(f"{row['outcome']:<13}{output.printable(row['url'])}{reason}")
+        sent = f"  {output.as_text(row['request'], 100)}" if "request" in row else ""
+        print(f"{row['outcome']:<13}{output.printable(row['url'])}{sent}{reason}")
 
 
 def conflicts(source: SourceArgument, as_json: Json = False) -> None:

@@ -11,6 +11,7 @@ from thresher.model import jsontext
 from thresher.model.extraction import DeadLetter
 from thresher.model.ids import digest
 from thresher.model.job import Job, Result
+from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, stream, upsert
@@ -50,6 +51,7 @@ class StoredLetter(NamedTuple):
     same_since: float = 0
     subject: bytes = b""
     mended_run: int | None = None
+    request: Request | None = None  # if it is more than a URL, and gc has kept its job
 
 
 @cache
@@ -209,14 +211,16 @@ def count_open(conn: Connection, source_id: int, run_id: int | None = None) -> i
 
 
 def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
-    query = select(letters, sources.c.name).join(sources, sources.c.id == letters.c.source_id)
+    own_job = (jobs.c.id == letters.c.job_id) & (jobs.c.page == letters.c.page)
+    tables = letters.join(sources, sources.c.id == letters.c.source_id).outerjoin(jobs, own_job)
+    query = select(letters, sources.c.name, jobs.c.request).select_from(tables)
     for row in stream(conn, query.where(*conditions).order_by(letters.c.id)):
         where = (row.id, row.name, row.state, row.url, row.page, row.page_kind, row.context)
         origin = (row.capture_id, row.version, row.job_id, row.run_id, row.first_at, row.last_at)
         streak = (row.sightings or 0, row.same_since or row.last_at, row.subject)
-        yield StoredLetter(
-            *where, rows.to_dead_letter(row.letter), *origin, *streak, row.mended_run
-        )
+        letter = rows.to_dead_letter(row.letter)
+        request = rows.to_request(row) if row.request else None
+        yield StoredLetter(*where, letter, *origin, *streak, row.mended_run, request)
 
 
 def of_source(conn: Connection, source_id: int) -> Iterator[StoredLetter]:

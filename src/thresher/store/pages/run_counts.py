@@ -14,6 +14,7 @@ from thresher.model.summary import PageCounts
 from thresher.model.table import FILES
 from thresher.store.database import stream
 from thresher.store.published.history import is_visible_in
+from thresher.store.rows import to_request
 from thresher.store.schema import (
     NO_LOOK,
     attempts,
@@ -180,10 +181,11 @@ def first_skipped(conn: Connection, run_id: int, reason: str) -> str | None:
 
 def url_outcomes(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
     """Yield each URL that a run met, and what became of it."""
-    own = select(jobs.c.url, jobs.c.page_kind, jobs.c.outcome).where(_of_run(run_id))
-    for url, kind, outcome in stream(conn, own.order_by(jobs.c.id)):
-        outcome = "pending" if outcome in (None, "unarchived") else outcome
-        yield {"url": url, "outcome": outcome, "page": kind, "reason": None}
+    own = select(jobs.c.url, jobs.c.request, jobs.c.page_kind, jobs.c.outcome)
+    for job in stream(conn, own.where(_of_run(run_id)).order_by(jobs.c.id)):
+        outcome = "pending" if job.outcome in (None, "unarchived") else job.outcome
+        met = {"url": job.url, "outcome": outcome, "page": job.page_kind, "reason": None}
+        yield met | {"request": sent} if (sent := to_request(job).summary()) else met
     left = select(skips.c.url, skips.c.reason).where(skips.c.run_id == run_id, _NEVER_FOLLOWED)
     for url, reason in stream(conn, left.order_by(skips.c.reason, skips.c.url)):
         yield {"url": url, "outcome": "skipped", "page": None, "reason": reason}
