@@ -112,6 +112,29 @@ def test_a_login_page_that_one_proxy_is_refused_is_asked_of_another(project, sit
     assert (project.prices(), shop.logins) == (IN_EUROS, [pool[2].address])
 
 
+def test_state_that_was_set_midway_through_a_long_crawl_is_made_again(project, site, pool):
+    class Trail(Shop):
+        """Every page sets a cookie, and a page off the twentieth chooses the currency."""
+
+        def page(self, request, visitor, sid):
+            if not request.path.startswith("/c/"):
+                return super().page(request, visitor, sid)
+            at = int(request.path[3:])
+            onward = links(f"/c/{at + 1}", *["/euros"] * (at == 20)) if at < 40 else links("/")
+            return Reply(onward, headers={"Set-Cookie": f"seen={at}; Path=/c"} if at else {})
+
+        def answer(self, request):
+            cookie = request.headers["Cookie"] or ""
+            del request.headers["Cookie"]
+            request.headers["Cookie"] = cookie.rpartition("; ")[2]
+            return super().answer(request)
+
+    shop = Trail(site)
+    shop.block_at(10)
+    source = through_the_pool(project, site, {"concurrency": 1}, start=f"{site.url}/c/0")
+    assert (thresher.run(source).status, project.prices()) == ("ok", IN_EUROS)
+
+
 def test_a_token_is_renewed_in_the_session_that_takes_over(project, site, pool):
     class Search(Shop):
         def page(self, request, visitor, sid):

@@ -243,7 +243,7 @@ class Router:
         sharing = self.state.sharing(job.host)
         if self._is_one_visitor or [affinity.host for affinity in sharing] != [job.host]:
             return False
-        return sharing[0].has_all_setters and self._is_repeatable(job)
+        return sharing[0].has_few_setters and self._is_repeatable(job)
 
     def _is_control(self, job: Job) -> bool:
         return job.kind == "crawl" and self._is_repeatable(job)
@@ -254,7 +254,7 @@ class Router:
 
     def _continues_its_parent(self, job: Job) -> bool:
         """Return True if a site may tie a job to its parent's address, even with no cookie."""
-        return bool(job.meta.via) or not site_state.is_get(job) or has_token(job.request)
+        return bool(job.meta.via or job.meta.search) or has_token(job.request)
 
     def _cookies(self, job: Job) -> CookieValues:
         return site_state.cookies_for(self._sessions[job.meta.session].cookies, job.host)

@@ -8,14 +8,15 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from urllib.parse import parse_qsl
 
 import msgspec
 
 from thresher.fetch.cookies import CookieJar
 from thresher.model.capture import TEMPORARY_REDIRECTS
 from thresher.model.context import FILE, INDEXES
+from thresher.model.ids import digest
 from thresher.model.job import Job, Result
-from thresher.source.credential_names import looks_generated
 from thresher.source.source import Source
 from thresher.store.queue.proxy_state import Affinity, site_of
 
@@ -23,7 +24,7 @@ from thresher.store.queue.proxy_state import Affinity, site_of
 _STATELESS = re.compile(
     r"__cf_bm|_cfuvid|__cfruid|cf_clearance|ak_bmsc|bm_s[vz]|_abck|datadome|_ga(_\w+)?|_gid|_fbp"
 )
-MOST_SETTERS = 30
+_FEW_SETTERS, _MOST_SETTERS = 30, 200
 _PARENTS_REMEMBERED = 30
 _IDLE_SECONDS = 300  # after which a server may have forgotten a session
 
@@ -114,21 +115,29 @@ class SiteState:
             return
         changed = {key: value for key, value in after.items() if before.get(key) != value}
         affinity.shares_cookies |= any(domain.startswith(".") for domain, _, _ in changed)
-        is_empty = bool(result.reading and not (result.reading.rows or result.reading.links))
-        if job.page_kind in INDEXES or job.meta.look or (result.status or 0) >= 400:
-            may_set = is_clear = False
-        elif job.page_kind in self._leaf_kinds:
-            gave_rows = not result.reading or result.reading.rows
-            may_set = is_clear = bool(changed) and (job.meta.start or not gave_rows)
-        else:
-            acts = not is_get(job) or result.status in TEMPORARY_REDIRECTS or is_empty
-            is_readable = any(k not in before or not looks_generated(changed[k]) for k in changed)
-            is_clear = job.meta.start or is_readable or (acts and not job.meta.turned)
-            may_set = is_clear or bool(changed)
-        if may_set:
-            _add_setter(affinity, job.id, is_clear)
-        is_parent = may_set or not self.is_leaf(job)
+        if effect := self._effect_of(result, changed):
+            _add_setter(affinity, job.id, effect)
+        is_parent = bool(effect) or not self.is_leaf(job)
         self.mark_sent(job.host, job.meta.session, [job.id] * is_parent)
+
+    def _effect_of(self, result: Result, changed: CookieValues) -> str | None:
+        """Name the state that a page may have set, so that two which set the same are known."""
+        job, reading = result.job, result.reading
+        if job.page_kind in INDEXES or job.meta.look or (result.status or 0) >= 400:
+            return None
+        if job.page_kind in self._leaf_kinds:
+            acts = bool(changed and (job.meta.start or (reading and not reading.rows)))
+            changed = changed if acts else {}
+        else:
+            is_empty = bool(reading and not (reading.rows or reading.links))
+            acts = not is_get(job) or result.status in TEMPORARY_REDIRECTS or is_empty
+            acts = job.meta.start or (acts and not (job.meta.turned or job.request.turn))
+        if not (acts or changed):
+            return None
+        path, _, query = job.request.url.partition("?")
+        names = (name for name, _ in (*parse_qsl(query), *(job.request.form or ())))
+        action = [path, *names] if acts else []
+        return digest(*action, *sorted(name for _, _, name in changed))[:4].hex()
 
     def take_changed(self) -> dict[str, str]:
         """Return, as JSON by host, the affinities that were in use since the last call."""
@@ -144,14 +153,17 @@ class SiteState:
                 self._by_site[site_of(affinity.host)][affinity.host] = affinity
 
 
-def _add_setter(affinity: Affinity, id: int, is_clear: bool) -> None:
-    """Add a setter. Past the limit, the first and the latest clear ones are those that are kept."""
+def _add_setter(affinity: Affinity, id: int, effect: str) -> None:
+    """Add a setter. Past a few, forget one whose effect a later one has again, but no early one."""
     setters = affinity.setters
-    setters[id] = is_clear
-    if len(setters) > MOST_SETTERS:
-        later = list(setters)[MOST_SETTERS // 2 :]
-        del setters[min(later, key=setters.__getitem__)]
-        affinity.has_all_setters = False
+    setters[id] = effect
+    if len(setters) > _FEW_SETTERS:
+        affinity.has_few_setters = False
+        latest = {effect: id for id, effect in setters.items()}
+        later = list(setters)[_FEW_SETTERS // 2 :]
+        outdone = [id for id in later if latest[setters[id]] != id]
+        if outdone or len(setters) > _MOST_SETTERS:
+            del setters[(outdone or later)[0]]
 
 
 def _is_forgotten(affinity: Affinity, session: int) -> bool:

@@ -48,9 +48,9 @@ class Affinity(msgspec.Struct, omit_defaults=True):
     turn: int = 0  # the place in the pool at which the rotation goes on
     home: int | None = None  # the session that its pages go in, once they may not go in any
     keeps_state: bool = False  # it has set a cookie
-    # The jobs that may have changed that state, each with whether there is a clear sign of it.
-    setters: dict[int, bool] = {}
-    has_all_setters: bool = True
+    # The jobs that may have changed that state, each with a name for what it may have set.
+    setters: dict[int, str] = {}
+    has_few_setters: bool = True  # so few that it is worth repeating them to spread its pages
     shares_cookies: bool = False  # with other names of its site
     sent: dict[int, list[int]] = {}  # by session, the jobs that need not be repeated in it
     used_at: dict[int, float] = {}  # by session
