@@ -13,6 +13,7 @@ from support import chromium
 from support.certificates import Certificate
 from support.console import Console
 from support.forward_proxies import PASSWORD, health, states, through_the_pool
+from support.project import SHOP_PAGES
 from support.servers import free_port
 from support.site import Reply, in_turn, links, product
 from support.tunnel import as_a_proxy
@@ -147,6 +148,34 @@ def test_a_blocked_proxy_rests_within_the_pace(project, site, pool, refusal):
     ]
     times = [request.at for request in site.seen]
     assert times[-1] - times[0] >= 0.06 * (len(times) - 1)  # the site may note one late
+
+
+@pytest.mark.parametrize("robots", [True, False])
+def test_a_proxy_that_answers_500_costs_no_page(
+    project, site, new_site, new_pool, monkeypatch, robots
+):
+    [good], broken = new_pool("http"), new_site()
+    broken["*"] = 500
+    site.stock(4)
+    monkeypatch.setenv("PROXIES", f"{broken.url} {good.url}")
+    assert thresher.run(through_the_pool(project, site, {"robots": robots})).status == "ok"
+    assert (len(project.prices()), health(project)[broken.url]["state"]) == (4, "dead")
+
+
+def test_requests_with_a_body_take_turns_too(project, site, pool):
+    site["/"] = "<html><body><ul><li>1<li>2<li>3<li>4<li>5<li>6</ul></body></html>"
+    site["/p/item"] = lambda request: product(request.body.decode())
+    follow = {"each": "li", "vars": {"id": {}}, "request": {"url": "/p/item", "json": ["{id}"]}}
+    pages = SHOP_PAGES | {"listing": {"follow": follow}}
+    assert thresher.run(through_the_pool(project, site, pages=pages)).tables == {"shop": 6}
+    assert {seen.peer for seen in site.seen if seen.body} == {proxy.address for proxy in pool}
+
+
+def test_a_lone_proxy_is_no_line_of_the_hosts_json(project, site, new_pool):
+    [proxy] = new_pool("http")
+    site.stock(1)
+    thresher.run(through_the_pool(project, site))
+    assert (project.json("hosts"), proxy.name in project.cli("hosts").stdout) == ([], True)
 
 
 def test_a_rested_proxy_is_tried_again(project, site, pool):

@@ -1,5 +1,6 @@
 """`thresher hosts`, `block` and `unblock`."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,7 +19,9 @@ def hosts(as_json: Json = False) -> None:
     """List the hosts that are blocked or waited for, and each proxy's health."""
     found, proxies = api.hosts.stopped_hosts(), api.hosts.proxy_health()
     if as_json:
-        output.print_json([*found, *map(_as_a_host, proxies)])
+        sizes = Counter(proxy.source for proxy in proxies)
+        pooled = (proxy for proxy in proxies if sizes[proxy.source] > 1)
+        output.print_json([*found, *map(_as_a_host, pooled)])
         return
     if found:
         rows = [(row["host"], row["until"] or "`thresher unblock`", row["reason"]) for row in found]

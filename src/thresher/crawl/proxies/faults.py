@@ -41,7 +41,9 @@ def in_result(result: Result, proxy: str | None) -> Failure | None:
     if (letter := result.failure) is None:
         return None
     asks_to_wait = result.outcome == "deferred" and result.wait
-    if proxies.may_be_own_page(proxy, result.job.request.url, result.status) and not asks_to_wait:
+    is_last_resort = bool(result.job.attempts) or result.outcome == "failed"
+    url = result.job.request.url
+    if _may_be_proxys(proxy, url, result.status, is_last_resort) and not asks_to_wait:
         return Failure(letter.reason)
     if result.outcome == "deferred" or asks_to_slow_down(letter.value):
         return None
@@ -51,7 +53,7 @@ def in_result(result: Result, proxy: str | None) -> Failure | None:
 def in_response(response: Response, proxy: str | None) -> Failure | None:
     """Return how a request for robots.txt failed, if its proxy may be the cause."""
     status = response.status
-    is_doubtful = status == 403 or proxies.may_be_own_page(proxy, response.url, status)
+    is_doubtful = status == 403 or _may_be_proxys(proxy, response.url, status, True)
     if is_doubtful and not retry.retry_after(response):
         return Failure(failures.from_status(status).reason, is_refusal=status == 403)
     if status == 200 and _WEB_PAGE.match(response.body):  # a block page, or a site's only page
@@ -74,6 +76,13 @@ def may_be_dead(error: FetchError) -> bool:
 def asks_to_wait(error: FetchError) -> bool:
     """Return True if an error stands for a response that throttles."""
     return bool(error.wait) or error.reason.startswith("HTTP 429")
+
+
+def _may_be_proxys(proxy: str | None, url: str, status: int | None, even_a_500: bool) -> bool:
+    """Return True if a status may be the proxy's own. A 500 seldom is, so a page retries first."""
+    if status == 500 and even_a_500:
+        return proxies.reads_requests(proxy, url)
+    return proxies.may_be_own_page(proxy, url, status)
 
 
 def _of_kind(kind: FailureKind, reason: str) -> Failure | None:
