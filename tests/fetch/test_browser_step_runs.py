@@ -82,3 +82,9 @@ def test_new_steps_that_fail_remove_none_of_the_rows_from_before_them(project, s
     pages["list"]["steps"] = {"check": "li"}
     summary = thresher.run(project.source(site, fetch=FETCH, pages=pages))
     assert (summary.status, skus()) == ("partial", ["oats", "other"])
+    pages["list"]["steps"] = {"hover": "li"}
+    assert thresher.run(project.source(site, fetch=FETCH, pages=pages)).status == "ok"
+    del pages["list"]["steps"]
+    site["/list"] = 500
+    summary = thresher.run(project.source(site, fetch=FETCH | {"retries": 0}, pages=pages))
+    assert (summary.status, skus()) == ("partial", ["oats", "other"])

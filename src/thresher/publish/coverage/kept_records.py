@@ -150,18 +150,17 @@ class KeptRecords:
         """Return True if a page may be new only because its request has a token that changes.
 
         That shows in the page before it, all of whose links are then new. A page is also new once
-        its kind has been given steps.
+        an edit has given its kind steps, or taken them away.
         """
         view, job = self._view, visit.job
         letter = view.letters.failure_of(visit)
-        may_be_old = (job.parent or job.request.steps) and self._unreached
-        if not may_be_old or (letter and letter.state == "dismissed"):
+        if not self._unreached or (letter and letter.state == "dismissed"):
             return False
         if job.page in self._kept_for:
             return True
         if view.published_at(job.page):
             return False
-        if job.request.steps and self._was_edited:
+        if letter and letter.first_at >= view.run.started_at and self._was_edited:
             return True
         if not job.parent:
             return False
