@@ -84,7 +84,7 @@ def errors(source: "Source") -> Iterator[Message]:
             if is_constant and not templates.names_used(rule.request) and not _is_per_page(rule):
                 cause = "this request has no placeholder, so it is the same for every row"
                 yield (*at, "request"), f'{cause}. Put in one, such as "{{id}}".'
-            if _leads_to(kind_name, rule, source):
+            if _is_per_page(rule) and _leads_to(kind_name, rule, source):
                 yield from _untracked_cursor(at, rule)
 
 
