@@ -11,9 +11,12 @@ from urllib.parse import quote, unquote_plus
 PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 
 _DOLLAR = "THRESHER_DOLLAR"  # expands to "$" everywhere, so that text which looks like one is not
+DOLLAR = f"${{{_DOLLAR}}}"
 _MAY_START_ONE = re.compile(r"\$(?=[{%]|\Z)")
+_BRACE = rb"(?i:[{}]|%7[BD]|&#?\w+;|\\u007[BD])"  # as HTML, a URL or JSON may write it
 
 MASKED = "Thresher-Masked"  # a header: the ordinary variables that may stand in a capture's text
+SPELLED = "Thresher-Spelled"  # a header: the variables whose `${NAME}` the site itself has written
 # Starts the name of a variable for a parameter that a source writes out.
 REDACTED_PREFIX = "REDACTED_"
 _WHOLE_PARAMETER = re.compile(rf"[?&;][\w.%\[\]-]+={PLACEHOLDER.pattern}(?![\w%+~-])", re.ASCII)
@@ -49,7 +52,12 @@ def escape_for_json(value: str) -> str:
 
 def as_literal(text: str) -> str:
     """Escape scraped text for a request, so that a `${NAME}` in it is sent as it is."""
-    return _MAY_START_ONE.sub(f"${{{_DOLLAR}}}", text)
+    return _MAY_START_ONE.sub(DOLLAR, text)
+
+
+def disarm(text: str, names: Collection[str], dollar: str = "%24") -> str:
+    """Write the `$` of these variables' placeholders otherwise, so that they do not expand."""
+    return PLACEHOLDER.sub(lambda it: dollar + it[0][1:] if it[1] in names else it[0], text)
 
 
 def placeholder_in(text: str, names: Collection[str]) -> str | None:
@@ -125,6 +133,15 @@ class Secrets:
         return PLACEHOLDER.sub(
             lambda found: escape(values[found[1]]) if found[1] in values else found[0], text
         )
+
+    def spelled_in(self, data: bytes) -> list[str]:
+        """Return the variables whose name is in braces in a body that is not yet masked."""
+        return [
+            name
+            for name in self._values
+            if name.encode() in data
+            if re.search(_BRACE + name.encode() + _BRACE, data)
+        ]
 
     def mask(self, text: str) -> str:
         """Replace each value in the text, however it is escaped, with its `${NAME}`."""
