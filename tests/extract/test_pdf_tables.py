@@ -96,3 +96,39 @@ def test_other_faults(table):
     assert "Code | Name | Price" in table(body, ["Code", "Cost"])[0]
     assert "malformed" in table(body[:-300])[0]
     assert table(pdf_of_streams(table_page(HEAD))) == []
+
+
+def text_at(x, y, text, size=10):
+    return b"BT /F1 %d Tf %g %g Td (%s) Tj ET " % (size, x, y, text.encode())
+
+
+@pytest.mark.parametrize("ruled", [True, False])
+def test_text_that_is_drawn_over_the_next_cell(table, ruled):
+    """The border falls on a space, so no single word lies across it."""
+    long = ["B2", "Ash tray " * 4 + "for all of us", "7.00"]
+    *rows, letter = table(pdf_of_streams(table_page(HEAD, A, long, C, ruled=ruled)))
+    assert (rows, "next column" in letter) == ([A, C], True)
+
+
+def test_a_column_in_a_larger_font_stays_in_its_rows(table):
+    rows = [A, B, C]
+    page = table_page(HEAD, *([code, "", price] for code, _, price in rows), pitch=14)
+    names = (text_at(140, 744 - 14 * n, row[1], 12) for n, row in enumerate(rows))
+    assert table(pdf_of_streams(page + b"".join(names))) == rows
+
+
+def test_rows_in_the_font_of_the_header_are_not_more_of_it(table):
+    total = text_at(60, 718, "Total", 11) + text_at(330, 718, "19.50", 11)
+    body = pdf_of_streams(table_page(HEAD, A, B, pitch=14) + total)
+    assert table(body)[:2] == [A, B]
+
+
+def test_a_wrapped_line_that_fits_two_rows_is_not_guessed(table):
+    rows = [
+        A,
+        ["B2", "Walnut Board", "7.00"],
+        ["", "Linen Napkin", ""],
+        ["D4", "Steel Kettle", "9"],
+    ]
+    first, *letters = table(pdf_of_streams(table_page(HEAD, *rows, pitch=12)))
+    assert (first, ["wrapped line" in letter for letter in letters]) == (A, [True, True])

@@ -33,7 +33,7 @@ def find_headers(lines: list[TextLine], score: Score) -> Iterator[Header]:
         nearby = (header for at in range(_MAX_LINES) for header in _candidates(lines, start + at))
         best = max(nearby, key=lambda header: (score([header.line]), header.start - header.end))
         start = best.end
-        while start < len(lines) - 1 and _is_more_of_header(lines, start):
+        while start < len(lines) - 1 and _is_more_of_header(lines, start, len(best.spans)):
             start += 1
         yield best._replace(end=start)
 
@@ -54,9 +54,11 @@ def _candidates(lines: list[TextLine], start: int) -> Iterator[Header]:
             yield Header(start, end, Line(cells), list(map(_span_of, in_order)))
 
 
-def _is_more_of_header(lines: list[TextLine], at: int) -> bool:
+def _is_more_of_header(lines: list[TextLine], at: int, width: int) -> bool:
     """Return True if a line is the rest of some names, which are in another font than the rows."""
     above, line = lines[at - 1], lines[at]
+    if 2 * len(line.phrases) > width and any(map(is_figure, map(text_of, line.phrases))):
+        return False  # it is a row, and the other font may be that of a total
     rows = lines[at + 1 : at + 1 + _MAX_LINES]
     return line.font == above.font != rows[-1].font and is_close(above, line)
 

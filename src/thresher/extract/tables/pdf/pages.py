@@ -2,28 +2,29 @@
 
 import io
 import logging
+import re
 from bisect import bisect
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median, mode
 from typing import Any, NamedTuple
 
 from thresher.model.errors import import_extra
 
 _WORD_GAP = 0.15  # of the font's size
 _PHRASE_GAP = 1.15  # of a character's width, so that one space never parts phrases
-_SAME_LINE = 2.0  # points, as are all lengths here
-_THIN = 3.0
+_SAME_LINE = 0.33  # of the usual font's size
+_THIN = 3.0  # points, as are all other lengths here
 _TOUCHING = 0.5
 _SCAN_AREA, _STRIP_AREA = 0.25, 0.03  # of a page: with text beside it, and with hardly any
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
-Grid = dict[Box, str | None]  # each ruled cell's text, or None if a word runs over its side
+Grid = dict[Box, str | None]  # each ruled cell's text, or None if text runs over its side
 Font = tuple[str, int]  # its name and size
 
 
 class Word(NamedTuple):
-    """Text with no space in it, and where it starts and ends."""
+    """A word or a longer text, and where it starts and ends."""
 
     text: str
     left: float
@@ -41,6 +42,7 @@ class TextLine:
     top: float
     bottom: float
     font: Font
+    runs: list[Word]  # each text that is drawn in one go, which may have spaces
 
     @property
     def text(self) -> str:
@@ -74,8 +76,10 @@ def _read_page(whole: Any, utils: Any) -> Page:
     page = whole.filter(_is_level).dedupe_chars()
     words = page.extract_words(x_tolerance_ratio=_WORD_GAP, extra_attrs=["size"], return_chars=True)
     spaces = {(round(c["x0"]), round(c["bottom"])) for c in page.chars if c["text"].isspace()}
-    rows = utils.cluster_objects(words, "bottom", _SAME_LINE)
-    lines = [_to_line(sorted(row, key=lambda word: word["x0"]), spaces) for row in rows]
+    runs = sorted(_runs(page), key=_height_of)
+    size = median(word["size"] for word in words) if words else 0
+    rows = utils.cluster_objects(words, _height_of, _SAME_LINE * size)
+    lines = [_to_line(sorted(row, key=lambda word: word["x0"]), spaces, runs) for row in rows]
     drawn = [shape for shape in (*page.lines, *page.rects, *page.curves) if _is_rule(shape)]
     edges = [edge for shape in drawn for edge in utils.obj_to_edges(shape)]
     across = [edge for edge in edges if edge["orientation"] == "h"]
@@ -86,7 +90,7 @@ def _read_page(whole: Any, utils: Any) -> Page:
     return Page(
         page.page_number,
         lines,
-        _grids(page, across, down) if across and len(down) > 1 else [],
+        _grids(page, across, down, runs) if across and len(down) > 1 else [],
         [edge["top"] for edge in across if edge["width"] > 20],
         pictures > least * page.width * page.height or is_drawn_only,
     )
@@ -103,18 +107,35 @@ def _is_rule(shape: Any) -> bool:
     return bool(shape.get("stroke")) or min(shape["width"], shape["height"]) < _THIN
 
 
-def _to_line(words: list[Any], spaces: set[tuple[int, int]]) -> TextLine:
-    phrases: list[Phrase] = []
+def _runs(page: Any) -> Iterator[Any]:
+    """Yield each text that is drawn in one go, with no more than a space between its words."""
+    options = {"use_text_flow": True, "keep_blank_chars": True, "return_chars": True}
+    for run in page.extract_words(x_tolerance=_TOUCHING, **options):
+        text = "".join(char["text"][:1] or " " for char in run["chars"])
+        for found in re.finditer(r"\S+(?:\s\S+)*", text):
+            first, last = run["chars"][found.start()], run["chars"][found.end() - 1]
+            yield run | {"text": found[0], "x0": first["x0"], "x1": last["x1"]}
+
+
+def _to_line(words: list[Any], spaces: set[tuple[int, int]], runs: list[Any]) -> TextLine:
+    groups: list[list[Any]] = []
     for at, word in enumerate(words):
         if not at or _are_apart(words[at - 1], word, spaces):
-            phrases.append([])
-        phrases[-1].append(Word(word["text"], word["x0"], word["x1"]))
-    characters = [char for word in words for char in word["chars"]]
-    fonts = Counter(
-        (char["fontname"].rpartition("+")[2], round(char["size"])) for char in characters
-    )
+            groups.append([])
+        groups[-1].append(word)
+    phrases = [list(map(_to_word, group)) for group in groups]
+    font = mode(map(_font_of, groups))  # so one long cell in another font does not decide it
     top, bottom = min(word["top"] for word in words), max(word["bottom"] for word in words)
-    return TextLine(phrases, top, bottom, fonts.most_common(1)[0][0])
+    return TextLine(phrases, top, bottom, font, list(map(_to_word, _between(top, bottom, runs))))
+
+
+def _to_word(found: Any) -> Word:
+    return Word(found["text"], found["x0"], found["x1"])
+
+
+def _font_of(words: list[Any]) -> Font:
+    characters = (char for word in words for char in word["chars"])
+    return mode((char["fontname"].rpartition("+")[2], round(char["size"])) for char in characters)
 
 
 def _are_apart(before: Any, word: Any, spaces: set[tuple[int, int]]) -> bool:
@@ -128,7 +149,7 @@ def _are_apart(before: Any, word: Any, spaces: set[tuple[int, int]]) -> bool:
     return bool(spaces) and not is_spaced and gap > _WORD_GAP * word["size"]
 
 
-def _grids(page: Any, across: list[Any], down: list[Any]) -> list[Grid]:
+def _grids(page: Any, across: list[Any], down: list[Any], runs: list[Any]) -> list[Grid]:
     # A row that goes on over the page has no border there, so the ends of its sides close it.
     left, right = min(edge["x0"] for edge in down), max(edge["x1"] for edge in down)
     ends = min(edge["top"] for edge in down), max(edge["bottom"] for edge in down)
@@ -136,7 +157,6 @@ def _grids(page: Any, across: list[Any], down: list[Any]) -> list[Grid]:
     closing = [span | {"top": height, "bottom": height} for height in ends]
     settings = {"vertical_strategy": "explicit", "explicit_vertical_lines": down}
     settings |= {"horizontal_strategy": "explicit", "explicit_horizontal_lines": across + closing}
-    runs = sorted(page.extract_words(x_tolerance=_TOUCHING), key=_height_of)
     return [
         {
             box: None if _is_overrun(box, runs) else text or ""
@@ -152,8 +172,12 @@ def _grids(page: Any, across: list[Any], down: list[Any]) -> list[Grid]:
 
 def _is_overrun(box: Box, runs: list[Any]) -> bool:
     left, top, right, bottom = box
-    level = runs[bisect(runs, top, key=_height_of) : bisect(runs, bottom, key=_height_of)]
+    level = _between(top, bottom, runs)
     return any(run["x0"] + 2 < side < run["x1"] - 2 for run in level for side in (left, right))
+
+
+def _between(top: float, bottom: float, runs: list[Any]) -> list[Any]:
+    return runs[bisect(runs, top, key=_height_of) : bisect(runs, bottom, key=_height_of)]
 
 
 def _height_of(word: Any) -> float:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from thresher.extract.tables.pdf.headers import is_close, text_of
 from thresher.extract.tables.pdf.pages import Phrase, TextLine
@@ -20,6 +20,7 @@ class SplitLine:
     line: TextLine
     cells: list[Phrase]
     overrun: set[int] = field(default_factory=set)  # the columns that a word lies across
+    unsure: set[int] = field(default_factory=set)  # those that may lack a line, or have another's
 
     @property
     def texts(self) -> list[str]:
@@ -46,7 +47,8 @@ class RowFinder:
 
     Rules and wider spacing part the lines into blocks. Each row has one main line, which has its
     figures. Where a block has several, its other lines go with them as the cells are aligned: at
-    the top, the bottom or the middle, whichever makes the wrapped text read on best.
+    the top, the bottom or the middle, whichever makes the wrapped text read on best. If two of
+    those do equally well, the cells that they differ in are marked as unsure.
     """
 
     def __init__(self, lines: list[SplitLine], figures: frozenset[int], rules: list[float]) -> None:
@@ -66,13 +68,21 @@ class RowFinder:
             ways = [
                 [row for lines in blocks for row in self._split(lines, at, least)] for at in starts
             ]
-            rows = min(ways, key=lambda rows: self._total_misfit(rows, row_before or []))
+            misfits = [round(self._total_misfit(way, row_before or []), 1) for way in ways]
+            rows, *as_good = compress(ways, (misfit == min(misfits) for misfit in misfits))
+            self._mark_unsure([row for row in rows if any(row not in way for way in as_good)])
         if not (rows and row_before) or (self._mains(rows[0]) and self._mains(row_before)):
             return rows, False
         self._measure(row_before)
         last, first = row_before[-1], rows[0][0]
         stands_alone = (first if self._mains(row_before) else last).cells[0]
         return rows, not stands_alone or self._may_follow(last, first)
+
+    def _mark_unsure(self, rows: list[Row]) -> None:
+        wrapped = [line for row in rows for line in row if not self._is_main(line)]
+        columns = {column for line in wrapped for column in line.filled}
+        for row in rows:
+            row[0].unsure = columns
 
     def _measure(self, lines: list[SplitLine]) -> None:
         for line in lines:
@@ -129,9 +139,10 @@ class RowFinder:
         return _cut(block, {0, len(block), *(starts(block, mains) if len(mains) >= least else ())})
 
     def _total_misfit(self, rows: list[Row], row_before: Row) -> float:
+        parted = sum(_overlap(above[-1], below[0]) for above, below in pairwise(rows))
         if row_before and not self._mains(rows[0]):
-            return sum(map(self._misfit, [row_before + rows[0], *rows[1:]]))
-        return sum(map(self._misfit, [row_before, *rows]))
+            return parted + sum(map(self._misfit, [row_before + rows[0], *rows[1:]]))
+        return parted + sum(map(self._misfit, [row_before, *rows]))
 
     def _misfit(self, row: Row) -> float:
         """Count the signs that these lines are not one row."""

@@ -20,12 +20,14 @@ from thresher.extract.tables.pdf.parts import (
     to_cell,
 )
 from thresher.extract.tables.pdf.rows import Row, RowFinder, SplitLine
+from thresher.model.errors import Unreadable
 
 _PAGE_NUMBER = re.compile(
     r"\b(page|seite|p[aá]gina|sida|side|strona) \d+( ?\S{1,4} ?\d+)?$"
     r"|^[-–— ]*\d+( ?/ ?\d+)?[-–— ]*$",
     re.IGNORECASE,
 )
+_UNSURE = Unreadable("a wrapped line in the PDF may belong to this row or to the one beside it")
 _FAR = 1.8  # times the distance between rows
 
 
@@ -101,18 +103,31 @@ def _split(lines: list[TextLine], layout: _Layout, has_header: bool) -> list[Spl
             first, last = bisect(borders, word.left), bisect(borders, word.right)
             line.cells[first].append(word)
             line.overrun.update(range(first, last + 1) if first < last else ())
-    edges = Counter(edge for line in split for cell in line.cells for edge in _edges_of(cell))
+        _mark_overflows(line, borders)
+    columns = zip(*(line.cells for line in split), strict=True)
+    edges = [Counter(chain(*map(_edges_of, cells))) for cells in columns]
     for line in split:
         _mark_cut_phrases(line, edges)
     return split
 
 
-def _mark_cut_phrases(line: SplitLine, edges: Counter[tuple[str, int]]) -> None:
+def _mark_overflows(line: SplitLine, borders: list[float]) -> None:
+    """Mark a text that runs on into a column that has a text of its own."""
+    ends = ((bisect(borders, run.left), bisect(borders, run.right)) for run in line.line.runs)
+    spans = [range(first, last + 1) for first, last in ends]
+    texts = Counter(chain(*spans))
+    for span in spans:
+        if len(span) > 1 and any(texts[column] > 1 for column in span):
+            line.overrun.update(span)
+
+
+def _mark_cut_phrases(line: SplitLine, edges: list[Counter[tuple[str, int]]]) -> None:
     """Mark a phrase that a border cuts at a space, unless its rest is a whole, aligned cell."""
     starts = {phrase[0] for phrase in line.line.phrases}
     for at, cell in enumerate(line.cells):
         if cell and cell[0] not in starts:
-            is_aligned = any(edges[edge] > 1 for edge in _edges_of(cell))
+            usual = max(2, *edges[at].values())
+            is_aligned = any(edges[at][edge] == usual for edge in _edges_of(cell))
             if not (is_aligned and starts.isdisjoint(cell)):
                 line.overrun |= {at - 1, at}
 
@@ -190,6 +205,7 @@ def _is_remark(line: SplitLine, layout: _Layout) -> bool:
 
 def _to_row(lines: list[SplitLine]) -> Line:
     cells = [to_cell(texts) for texts in zip(*(line.texts for line in lines), strict=True)]
-    for column in set().union(*(line.overrun for line in lines)):
-        cells[column] = Cell(OVERRUN, "?")
+    for line in lines:
+        for column in line.unsure | line.overrun:
+            cells[column] = Cell(OVERRUN if column in line.overrun else _UNSURE, "?")
     return Line(cells)
