@@ -106,6 +106,8 @@ def test_more_in_zips(rows, read):
     two = zipped({"1.json": ITEMS, "2.json": json.dumps({"items": [TRAY]})})
     assert rows("{json: items}", two) == BOTH
     assert rows("{json: '@'}", gzip.compress(LINES.encode())) == BOTH
+    packed = gzip.compress(json.dumps({"items": [TRAY]}).encode())
+    assert rows("{json: items}", zipped({"a.json": ITEMS, "b.json.gz": packed})) == BOTH
     assert (
         rows("{json: items}", zipped({"1.json": '{"items": []}', "2.json": '{"items": []}'})) == []
     )
@@ -150,8 +152,9 @@ def understated():
         (zipped({"a.csv": CSV, "b.csv": CSV}), "it has a.csv, b.csv"),
         (zipped({"a.json": " " * 2_000_001}), "more than 2 MB"),
         (zipped({f"{n}.json": ITEMS for n in range(11)}), "more than 10 files"),
+        (zipped({f"{n}.gz": gzip.compress(b" " * 10**6) for n in range(3)}), "more than 2 MB"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_zip_that_cannot_be_read(rows, body, reason, monkeypatch):
     monkeypatch.setattr("thresher.model.limits.ZIP_BYTES", 2_000_000)

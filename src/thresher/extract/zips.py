@@ -4,8 +4,9 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 
-from thresher.model import limits
+from thresher.model import compression, limits
 
 STARTS = (b"PK\x03\x04", b"PK\x05\x06")  # the second is an empty one
 
@@ -39,7 +40,7 @@ def is_archive(body: bytes) -> bool:
 
 
 def unzip(body: bytes) -> list[tuple[str, bytes]]:
-    """Return the name and content of each file, without what systems add by themselves."""
+    """Return each file's name and content, without what systems add. A .gz file is inflated."""
     try:
         with _open(body) as archive:
             files = [
@@ -47,11 +48,23 @@ def unzip(body: bytes) -> list[tuple[str, bytes]]:
                 for entry in archive.infolist()
                 if not (entry.is_dir() or _CLUTTER.search(entry.filename))
             ]
-            if sum(entry.file_size for entry in files) > limits.ZIP_BYTES:
-                raise BadZip(f"the zip unpacks to more than {limits.ZIP_BYTES // 10**6} MB")
-            return [(entry.filename, _read(archive, entry)) for entry in files]
-    except (*_DAMAGED, NotImplementedError) as error:
+            return list(_unpack(archive, files))
+    except compression.TooLarge:
+        raise BadZip(f"the zip unpacks to more than {limits.ZIP_BYTES // 10**6} MB") from None
+    except (*_DAMAGED, NotImplementedError, compression.BadCoding) as error:
         raise BadZip("the zip is damaged or cut short") from error
+
+
+def _unpack(archive: zipfile.ZipFile, files: list[zipfile.ZipInfo]) -> Iterator[tuple[str, bytes]]:
+    room = limits.ZIP_BYTES - sum(entry.file_size for entry in files)
+    if room < 0:
+        raise compression.TooLarge
+    for entry in files:
+        name, body = entry.filename, _read(archive, entry)
+        while body.startswith(compression.GZIP_MAGIC):
+            name, body = name.removesuffix(".gz"), compression.gunzip(body, room)
+            room -= len(body)
+        yield name, body
 
 
 def _open(body: bytes) -> zipfile.ZipFile:
