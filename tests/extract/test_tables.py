@@ -143,7 +143,16 @@ def test_titles_merged_cells_and_sheets():
     body = workbook(*head, ["a", 1, 2], [None, 3, 4], merge=["A1:C1", "A3:A4", "B3:C3", "A5:A6"])
     assert read(body, "Name", "Price Gross") == [["a", 2], ["a", 4]]
     assert read(body, "x", table="other") == [["y"]]
-    assert read(body, table="Missing") == []
+    with pytest.raises(BadPage, match='no sheet "Missing"') as raised:
+        read(body, table="Missing")
+    assert "Other" in raised.value.value
+
+
+@pytest.mark.parametrize("name", ["locked.xlsx", "locked.xls", "locked.ods"])
+def test_a_workbook_with_a_password(name):
+    """LibreOffice encrypted the .xls and the .ods, and msoffcrypto-tool the .xlsx."""
+    with pytest.raises(BadPage, match="has a password"):
+        read((Path(__file__).parent / "samples" / name).read_bytes(), "id")
 
 
 def test_a_formula_without_a_result_is_not_a_blank():

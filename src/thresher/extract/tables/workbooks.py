@@ -106,5 +106,8 @@ def _check_archive(archive: zipfile.ZipFile) -> None:
 def _sheets_named(every: list[Sheet], name: str) -> list[Sheet]:
     found = [sheet for sheet in every if sheet.name.strip().casefold() == name.strip().casefold()]
     if not found and name in ("table", "*"):
-        found = [sheet for sheet in every if sheet.is_visible]
+        return [sheet for sheet in every if sheet.is_visible]
+    if not found:
+        reason = f'the workbook has no sheet "{name}". Name one that it has, or write `table: "*"`'
+        raise BadPage(reason, f"it has {', '.join(sheet.name for sheet in every)}")
     return found
