@@ -117,6 +117,12 @@ class Withholder:
             if step.ended and kept != step.ended:
                 yield MergeStep(step.ended, kept)
 
+    @property
+    def unpublished(self) -> list[Version]:
+        """The withheld records that the table has no version of."""
+        versions = (record.version for record in self.suspects.records)
+        return [new for new in versions if self._kept.get(new.record_id, new) is None]
+
     def _unaccepted_evidence(
         self, record: ComparedRecord, letter: StoredLetter | None
     ) -> list[Evidence]:
