@@ -20,7 +20,7 @@ from thresher.publish.coverage import frames_and_styles
 from thresher.publish.publication import Draft
 from thresher.source.levels import PLAIN
 from thresher.source.source import Source
-from thresher.store.pages import visits
+from thresher.store.pages import marked_rows, visits
 from thresher.store.published import extractions
 from thresher.store.published.extractions import ExtractionOutline
 
@@ -36,7 +36,7 @@ def notes(
         return []
     then = stored_definition(conn, source.name, last) if last else None
     tried, found = first_match_fields(then) if then else {}, list(_empty_fields(source, draft))
-    found += _empty_children(source, draft) if run.options.covers_the_site else ()
+    found += _empty_children(conn, source, run, draft) if run.options.covers_the_site else ()
     untried = [id for id, field in first_match_fields(source).items() if tried.get(id) != field]
     for kind, rules in source.spec.pages.items():
         finder = AmbiguityChecker(source, kind, untried)
@@ -66,14 +66,15 @@ def _empty_fields(source: Source, draft: Draft | None) -> Iterator[str]:
                 yield f"{name}: it is empty in all {stats.read:,} records. Check its finder."
 
 
-def _empty_children(source: Source, draft: Draft | None) -> Iterator[str]:
+def _empty_children(
+    conn: Connection, source: Source, run: Run, draft: Draft | None
+) -> Iterator[str]:
     """Yield a note for each child table that is empty, although its parents' table is not."""
     for parent in source.records:
+        elsewhere = " Rows on the joined page need a `record` on its kind." if parent.join else ""
         for table in map(source.table_of, parent.children):
-            if draft and draft.tables[source.table_of(parent)] and not draft.tables[table]:
-                elsewhere = " Rows on the joined page need a `record` on its kind." * bool(
-                    parent.join
-                )
+            is_empty = draft and draft.tables[source.table_of(parent)] and not draft.tables[table]
+            if is_empty and not marked_rows.count(conn, run.id, [table]):  # else they were rejected
                 yield f"{table}: no parent has any of its rows. Check its `each`.{elsewhere}"
 
 
