@@ -210,3 +210,27 @@ def test_a_child_may_join_a_page_and_a_transform_may_fill_an_object(run, project
     assert (run(order("A", "x"), order("B", ""), **kinds).status, lines()) == ("ok", "Ax")
     page = thresher.parse(project.folder / "shop.yaml", '{"kg": 3}', page="product")
     assert (page.records, page.dead) == ([{"kg": 3}], [])
+
+
+def test_the_lines_of_a_new_suspect_order_wait_for_it(project, site):
+    def run(**fees):
+        fees = {id: f"£{n}.50" for n, id in enumerate("ABCDEFGHIJKL", 1)} | fees
+        rows = (f"<div><b>{id}</b><p>{fee}</p><i>x</i></div>" for id, fee in fees.items())
+        site["/"] = "".join(rows)
+        return thresher.run(project.source(site, pages={"list": {"record": record}}))
+
+    child = LINES | {"each": "i", "fields": LINES["fields"] | {"sku": {"xpath": "."}}}
+    fields = {"id": "b", "fee": {"css": "p", "type": "decimal"}}
+    record = ORDER | {"each": "div", "fields": fields, "children": child}
+    run()
+    for created in (2, 0):
+        summary = run(M="$3.50", N="£4.50")
+        assert (summary.withheld, summary.records.created, lines()[-5:]) == (1, created, "Lx Nx")
+        assert summary.tables == {"orders": 13, "lines": 13}
+    project.cli("dead", "dismiss", "shop", "--all")
+    assert (run(M="$3.50", N="£4.50").status, lines()[-8:]) == ("ok", "Lx Mx Nx")
+
+
+@pytest.mark.parametrize(("skus", "is_noted"), [("", True), ([None], False)])
+def test_each_is_blamed_for_an_empty_table_only_if_it_found_nothing(run, skus, is_noted):
+    assert any("Check its `each`" in note for note in run(order("A", skus)).notes) == is_noted

@@ -28,6 +28,7 @@ from thresher.publish.merge import (
     may_remove,
     save_steps,
 )
+from thresher.publish.orphan_rows import OrphanRows
 from thresher.publish.streams import batched
 from thresher.publish.suspects import SuspectDecisions, TableSuspects
 from thresher.publish.table_stats import TableStats
@@ -103,6 +104,7 @@ class DraftWriter:
     ) -> None:
         self._database, self._archive, self._source = database, archive, source
         self._run, self._decisions = run, decisions
+        self._orphans = OrphanRows(source)
 
     def write(self, coverage: Coverage, on_change: OnChange | None) -> Draft:
         """Merge every table into a new draft, and call `on_change` with each change."""
@@ -171,7 +173,8 @@ class DraftWriter:
             decisions = self._decisions if source.spec.mode == "append" else None
             withheld = withheld_parts(table.name, decisions) if decisions else ()
             staged = merge(parts(), withheld, key=attrgetter("record_id")) if withheld else parts()
-            steps = filter(any, merger.steps(staged, published()))
+            steps: Iterator[MergeStep] = filter(any, merger.steps(staged, published()))
+            steps = self._orphans.left_out(table.name, steps, merger.counts)
             if not (compares and self._decisions) or limit is None:
                 write(steps)
                 return merger
@@ -185,6 +188,7 @@ class DraftWriter:
                 comparison = Comparison(source, table, pages, merger.stats, self._decisions.known)
                 withholder.judge(comparison, merger.stats, limit)
                 write(withholder.release(merger.counts))
+            self._orphans.add(parts_conn, table.name, withholder.unpublished)
         draft.suspects[table.name] = withholder.suspects
         return merger
 
