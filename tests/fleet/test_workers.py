@@ -106,7 +106,7 @@ def test_an_edited_file_replaces_an_added_source_only_when_asked(project, site, 
 def test_an_upgrade_does_not_make_an_added_file_seem_edited(project, site, on_postgres):
     site.stock(1)
     with pytest.MonkeyPatch.context() as older:
-        older.setattr("thresher.source.source._EXTRACTION_RULES", "0")
+        older.setattr("thresher.source.digests._EXTRACTION_RULES", "0")
         scheduling.add(source := project.source(site))
     assert "differs" not in project.cli("run", source).stderr
 

@@ -22,7 +22,7 @@ from thresher.model.errors import UsageError
 from thresher.model.extraction import DeadLetter, Extraction, Link, Verdict
 from thresher.model.secrets import Secrets
 from thresher.model.table import Row
-from thresher.source.source import Source, is_standalone
+from thresher.source.source import Source
 from thresher.source.suggestions import choices
 
 _MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
@@ -170,7 +170,7 @@ def _index_kind(source: Source, response: Response) -> str | None:
 def _standalone_context(source: Source, kind: str, context: Context) -> Context:
     """Return a context in which a kind that only completes records gives its fields as one."""
     rules = source.spec.pages.get(kind)
-    if rules is None or is_standalone(rules) or not rules.fields:
+    if rules is None or rules.is_standalone or not rules.fields:
         return context
     half = HalfRow(kind, tuple(rules.fields), {}, required=True, record=None)
     return Context(context.variables, join=half)

@@ -27,7 +27,7 @@ from thresher.model.capture import GONE, UNFINISHED, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
-from thresher.source.source import Source, page_parts
+from thresher.source.source import Source
 
 _NOARCHIVE = re.compile(r"\bnoarchive\b", re.IGNORECASE)
 _FOR_ANOTHER_BOT = re.compile(r"\s*(?!thresher|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
@@ -112,7 +112,7 @@ class _PageKindReader:
         self._links = LinkExtractor(source, name)
         self._follows = self._links.follows
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
-        reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
+        reads_content = kind.page_parts & {"text", "markdown", "metadata"}
         self._reads_binary = bool(kind.parser or kind.has_table or reads_content)
         reads_data = kind.record or kind.fields or any(f.json_ or f.file for f in kind.finders())
         self._unpacks = bool(reads_data) and not kind.parser  # which gets the body as it came

@@ -24,7 +24,7 @@ from thresher.model.extraction import Link, Part
 from thresher.model.found_rows import ChildRows, FoundRow
 from thresher.model.table import Row
 from thresher.source.records import Record
-from thresher.source.source import Source, is_standalone
+from thresher.source.source import Source
 
 _Fate = Literal["valid", "rejected", "dropped"]
 _EQUAL_ROWS = (
@@ -76,7 +76,7 @@ class RecordReader:
             self._link = JoinLink(record.join, source)
             self._all_fields = FieldsReader(fields, source, has_transform)
             self._without_join = FieldsReader(joined.fields, source).blank_row()
-            self._joined_works_alone = is_standalone(joined)
+            self._joined_works_alone = joined.is_standalone
             self._number = source.joiner_number(record)
             _, *above = source.spec.pages[source.kind_of(record)].lineage_of(record)
             self._shapes_above = [source.tables[source.table_of(parent)] for parent in above]

@@ -1,37 +1,30 @@
 """A source that has passed its checks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-import msgspec
 import regex
 
 from thresher.model import limits, urls
-from thresher.model.context import FEED, FILE, INDEXES, ROBOTS, SITEMAP, Context
+from thresher.model.context import FILE, INDEXES
 from thresher.model.errors import Problem, SourceError, import_extra
-from thresher.model.ids import digest
-from thresher.model.request import Request
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.model.table import FILES, Column, Table
-from thresher.source import link_variables, starts, step_inputs
-from thresher.source.credential_names import is_rotating_credential, is_usual_header
+from thresher.source import digests, first_requests, link_variables, starts
+from thresher.source.credential_names import is_usual_header
 from thresher.source.fields import Field
-from thresher.source.finders import Each, FieldFinder, Finder
-from thresher.source.inputs import Rows, expand_start
+from thresher.source.finders import Each, Finder
+from thresher.source.inputs import Rows
 from thresher.source.levels import PLAIN
 from thresher.source.records import Record
 from thresher.source.requests import Start
 from thresher.source.scope import Scope
-from thresher.source.spec import PageKind, Spec
+from thresher.source.spec import Spec
 from thresher.source.starts import StartRequest
 from thresher.source.tls import Certificates
-
-# Raise it when a change to thresher alters what a page yields, to make every page stale.
-_EXTRACTION_RULES = "5"
 
 _compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache is slow to consult
 
@@ -39,26 +32,6 @@ _compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache i
 def url_matches(pattern: str, url: str) -> bool:
     """Search a URL for a pattern. Raises TimeoutError if it backtracks without end."""
     return _compiled(pattern).search(url, timeout=limits.REGEX_SECONDS) is not None
-
-
-def is_standalone(kind: PageKind) -> bool:
-    """Return True if a kind of page does more than complete the records that join it."""
-    return bool(kind.record or kind.follow or kind.parser or kind.paginate)
-
-
-def page_parts(kind: PageKind) -> set[str]:
-    """Return what a kind's fields ask of the page as a whole, such as its title or text."""
-    return {
-        finder.page for finder in kind.finders() if isinstance(finder, FieldFinder) and finder.page
-    }
-
-
-def _sharing_of(records: Sequence[Record]) -> dict[int, Any]:
-    """Name the `shared` of these records and their children, for pydantic to leave out."""
-    return {
-        number: {"shared": True, "children": _sharing_of(record.children)}
-        for number, record in enumerate(records)
-    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +58,7 @@ class Source:
 
     def require_extras(self) -> None:
         """Raise UsageError if a field needs an extra that is not installed."""
-        parts = {part for kind in self.spec.pages.values() for part in page_parts(kind)}
+        parts = {part for kind in self.spec.pages.values() for part in kind.page_parts}
         if parts & {"text", "markdown"} and not find_spec("trafilatura"):
             import_extra("trafilatura", "articles", "Reading a page's main text")
         if FILES.name in self.published_tables and not find_spec("pypdf"):
@@ -105,89 +78,21 @@ class Source:
     @cached_property
     def revision(self) -> bytes:
         """A digest that changes with any edit of the source, but for its credentials."""
-        private = {
-            "fetch": {"headers", "cookies", "proxy", "tls"},
-            "login": {"fill"},
-            "oauth2": {"client_secret"},
-        }
-        # Without defaults, so that a key which a later release adds changes no revision.
-        settings = self.spec.model_dump_json(exclude=private, exclude_defaults=True)
-        versions = self.extractor_versions.values()
-        files = (*self.input_files.values(), *self.bases.values())
-        return digest(self.name, self.text, settings, *versions, *files)
+        return digests.revision(self)
 
     @cached_property
     def extractor_versions(self) -> dict[str, bytes]:
         """For each kind of page, a digest of all that decides what it yields."""
-        spec = self.spec
-        reading = (spec.locale, spec.timezone, spec.fetch.noarchive)
-        encoding = filter(None, [spec.fetch.encoding])
-        shared = repr((_EXTRACTION_RULES, self.name, spec.version, *reading, *encoding))
-        versions = {name: digest(shared, name, *self._rules(name)) for name in spec.pages}
-        entries = repr((sorted(self.entry_keys), spec.entries))
-        return versions | {
-            name: digest(shared, name, entries * (name != FILE)) for name in (*INDEXES, FILE)
-        }
-
-    def _rules(self, name: str) -> Iterator[str]:
-        kind = self.spec.pages[name]
-        unread: dict[str, Any] = dict.fromkeys(("match", "priority", "every", "revisit"), True)
-        unread["record"] = _sharing_of(kind.record)
-        yield kind.model_dump_json(exclude=unread, exclude_defaults=True)
-        for file in sorted(self.parsers.get(name, {}).items()):
-            yield from file
-        for record in filter(self.is_finished_by_join, self.joiners_of(name)):
-            yield record.model_dump_json(exclude=_sharing_of([record])[0], exclude_defaults=True)
-            for file in sorted(self.code_of(record).items()):
-                yield from file
-        for record in kind.all_records:
-            if record.join:
-                joined = self.spec.pages[record.join.page]
-                shape = [(name, rule.many) for name, rule in joined.fields.items()]
-                yield repr((self.key_of(record), shape, is_standalone(joined)))
-                if self.is_finished_by_join(record):
-                    yield str(self.joiner_number(record))
+        return digests.extractor_versions(self)
 
     def selection(self, name: str) -> object:
         """Return all that decides which records and links a kind gives, whatever their values."""
-        kind = self.spec.pages.get(name)
-        if kind is None:
-            return self.spec.entries
-        rows = [
-            (
-                self.table_of(record),
-                record.each,
-                record.join,
-                self._key_fields(record),
-                record.transform,
-            )
-            for record in kind.all_records
-        ]
-        verdicts = (kind.empty_if, kind.gone_if)
-        return rows, kind.follow, verdicts, self.parsers.get(name), self.spec.locale
-
-    def _key_fields(self, record: Record) -> list[Field]:
-        """Return the fields that decide a record's key. Any may, if a part of it is computed."""
-        fields = self.fields_of(record)
-        key = [fields[name] for name in self.key_of(record)]
-        return [*fields.values()] if any(field.formula for field in key) else key
+        return digests.selection(self, name)
 
     @cached_property
     def headers_digest(self) -> bytes:
-        """Two bytes of a digest of the headers and cookies that may change what a site answers.
-
-        That is enough to notice an edit, and too little to give a secret away. The names of
-        ordinary variables count too, as a page that was stored with them masked must be read anew.
-        """
-        fetch = self.spec.fetch
-        pairs = sorted([*fetch.headers.items(), *fetch.cookies.items()])
-        sent = [
-            f"{name}={self.secrets.expand(value)}"
-            for name, value in pairs
-            if not is_rotating_credential(name)
-        ]
-        sent += fetch.share_credentials
-        return digest(*sent, fetch.user_agent or "", *self.secrets.ordinary)[:2]
+        """A short digest of the headers and cookies that may change what a site answers."""
+        return digests.headers_digest(self)
 
     @cached_property
     def private_headers(self) -> list[str]:
@@ -201,40 +106,11 @@ class Source:
 
     def starts_at(self, watermark: str | None) -> Iterator[StartRequest]:
         """Yield the requests of `start`, `sitemaps` and `feeds`, for this watermark."""
-        spec = self.spec
-        origins: dict[str, None] = {}
-        for start in spec.start:
-            for first in self.requests_for(start, watermark):
-                origins[urls.origin_of(first.request.url)] = None
-                yield from [first] if first.kind else []
-        for kind, indexes in ((SITEMAP, spec.listed_sitemaps), (FEED, spec.feeds)):
-            for index in indexes:
-                request = starts.request_for(Start(url=index.url))
-                yield StartRequest(request, kind, Context(entry_kind=index.page))
-        for auto in (sitemap for sitemap in spec.sitemaps if sitemap.url == "auto"):
-            for origin in origins:
-                yield StartRequest(
-                    Request(f"{origin}/robots.txt"), ROBOTS, Context(entry_kind=auto.page)
-                )
+        return first_requests.of_source(self, watermark)
 
     def requests_for(self, start: Start, watermark: str | None = None) -> Iterator[StartRequest]:
         """Yield the requests of one entry of `start`. A ValueError says what is wrong."""
-        if self.spec.watermark and watermark is None:
-            watermark = self.spec.watermark.start
-        entered = step_inputs.entered_after(start, self)
-        for filled, values in expand_start(start, self.inputs, self.input_keys, watermark, entered):
-            request = starts.request_for(filled)
-            if route := self.route_in(urls.absolute(filled.url.strip()) or ""):
-                request = msgspec.structs.replace(request, url=request.url + route)
-            kind = start.page or self.kind_for(request.url)
-            if kind is not None:
-                yield StartRequest(request, kind, Context(variables=values))
-            elif any(sitemap.url == "auto" for sitemap in self.spec.sitemaps):
-                yield StartRequest(request, "")  # it only names the host
-            else:
-                raise ValueError(
-                    f"{request.url} fits no kind of page. Widen a `match`, or set `page`."
-                )
+        return first_requests.of_start(self, start, watermark)
 
     @cached_property
     def _own_urls(self) -> list[str]:
@@ -328,14 +204,14 @@ class Source:
             name
             for name, kind in self.spec.pages.items()
             if kind.paginate
-            or (is_standalone(kind) and not kind.fields and all(r.each for r in kind.record))
+            or (kind.is_standalone and not kind.fields and all(r.each for r in kind.record))
         }
 
     @cached_property
     def heavy_kinds(self) -> set[str]:
         """The kinds that take too long to extract between requests."""
         kinds = self.spec.pages.items()
-        return {FILE, *(name for name, kind in kinds if page_parts(kind) & {"text", "markdown"})}
+        return {FILE, *(name for name, kind in kinds if kind.page_parts & {"text", "markdown"})}
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -411,7 +287,7 @@ class Source:
         """Return the first kind of page that fits a URL, or None."""
         url = self.secrets.expand(url, escape_for_url)
         for name, kind in self.spec.pages.items():
-            fits_any_url = not kind.match and (is_standalone(kind) or not kind.fields)
+            fits_any_url = not kind.match and (kind.is_standalone or not kind.fields)
             if fits_any_url or (kind.match and url_matches(kind.match, url)):
                 return name
         return None

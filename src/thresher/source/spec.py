@@ -11,7 +11,7 @@ from thresher.source.checks import Checks
 from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
 from thresher.source.fetching import Fetch
 from thresher.source.fields import Field, Fields
-from thresher.source.finders import Each, Finder, Sign
+from thresher.source.finders import Each, FieldFinder, Finder, Sign
 from thresher.source.levels import (
     Clicking,
     Scrolling,
@@ -107,6 +107,16 @@ class PageKind(Section):
     def needs_browser(self) -> bool:
         """Whether only a browser can fetch it, for `steps`, `scroll`, `click` or `response`."""
         return bool(self.steps or self.scroll or self.click or self.responses)
+
+    @property
+    def is_standalone(self) -> bool:
+        """Whether it does more than complete the records that join it."""
+        return bool(self.record or self.follow or self.parser or self.paginate)
+
+    @property
+    def page_parts(self) -> set[str]:
+        """What its fields ask of the page as a whole, such as its title or text."""
+        return {f.page for f in self.finders() if isinstance(f, FieldFinder) and f.page}
 
     @property
     def step_variables(self) -> set[str]:

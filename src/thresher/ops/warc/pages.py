@@ -14,7 +14,7 @@ from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.request import Request
 from thresher.ops.warc.http import SentRequest, SkipRecord
-from thresher.source.source import Source, is_standalone
+from thresher.source.source import Source
 from thresher.store.maintenance.warc_pages import ArchivedPage
 
 _READABLE = re.compile("^(text|application)/[^;]*(html|json|xml)|^$", re.IGNORECASE)
@@ -108,7 +108,7 @@ class PageMatcher:
         kind = source.spec.pages[name]
         fits = kind.match or _READABLE.search(response.header("content-type") or "")
         needs_an_entry = any(finder.entry for finder in kind.finders())
-        return name if fits and is_standalone(kind) and not needs_an_entry else ""
+        return name if fits and kind.is_standalone and not needs_an_entry else ""
 
     def from_export(self, page: ArchivedPage, *, unlinked: bool) -> ArchivedPage:
         """Check a page from an export's note like any other, since anyone may have written it."""
