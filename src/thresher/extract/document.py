@@ -27,6 +27,7 @@ from thresher.model.compression import GZIP_MAGIC
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.errors import Unreadable
 from thresher.model.jsontext import storable
+from thresher.model.secrets import SPELLED, disarm
 from thresher.source.source import Source, url_matches
 
 _NOTES = re.compile(r"(^|/)(read.?me|licen[cs]e|copying|notice)(\.\w+)?$|\.(md|md5|sha\d+)$", re.I)
@@ -208,11 +209,18 @@ class Document(Body):
     def _resolver(self) -> Callable[[str], str | None]:
         from_page = urls.resolver(self.response.url)
         base = self.markup.base if self.format == "html" else None
-        url = from_page(base) if base else None
+        url = from_page(disarm(base, self.spelled_variables)) if base else None
         return base_resolver(url) if url and urls.is_web(url) else from_page
 
-    def resolve(self, reference: str) -> str | None:
+    @lazy_property
+    def spelled_variables(self) -> list[str]:
+        """The variables whose `${NAME}` in this page is the site's own text, and no secret."""
+        return (self.response.header(SPELLED.lower()) or "").split()
+
+    def resolve(self, reference: str, *, is_scraped: bool = True) -> str | None:
         """Return a link's absolute URL as a browser would resolve it, or None if it is invalid."""
+        if "$" in reference and is_scraped:
+            reference = disarm(reference, self.spelled_variables)
         if not reference.isascii():
             reference = self._with_encoded_query(storable(reference))
         return self._resolver(reference)
@@ -281,8 +289,8 @@ class _Fragment(Document):
     def names(self) -> tuple[str, ...]:
         return ()
 
-    def resolve(self, reference: str) -> str | None:
-        return self._reply.resolve(reference)
+    def resolve(self, reference: str, *, is_scraped: bool = True) -> str | None:
+        return self._reply.resolve(reference, is_scraped=is_scraped)
 
     def decoding_fault(self, text: str, *, is_cut: bool = False) -> str | None:
         return self._reply.decoding_fault(text, is_cut=is_cut)
