@@ -88,3 +88,19 @@ def test_new_steps_that_fail_remove_none_of_the_rows_from_before_them(project, s
     site["/list"] = 500
     summary = thresher.run(project.source(site, fetch=FETCH | {"retries": 0}, pages=pages))
     assert (summary.status, skus()) == ("partial", ["oats", "other"])
+
+
+def test_a_step_whose_request_reports_an_error_in_a_200_keeps_the_rows(project, site):
+    site["/"] = """<button>All</button><ul><li><b>oats</b></ul><script>
+        document.querySelector('button').onclick = async () => {
+            const {rows} = await (await fetch('/rows')).json()
+            document.querySelector('ul').innerHTML = rows.map(r => `<li><b>${r}</b>`).join('')
+        }</script>"""
+    as_json = {"Content-Type": "application/json"}
+    site["/rows"] = Reply('{"rows": ["oats", "rye"], "error": null}', headers=as_json)
+    pages = {"list": {"steps": {"click": "button"}, "record": ROWS}}
+    source = project.source(site, fetch=FETCH | {"retries": 0}, pages=pages)
+    assert thresher.run(source).status == "ok"
+    site["/rows"] = Reply('{"error": "The search is busy"}', headers=as_json)
+    assert (thresher.run(source).status, skus()) == ("failed", ["oats", "rye"])
+    assert "/rows answered with an error" in project.dead()[0]["reason"]

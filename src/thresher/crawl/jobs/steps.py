@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from thresher.crawl.jobs.reader import PageReader
 from thresher.crawl.session import Session
+from thresher.extract import json_replies
+from thresher.extract.document import Document
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Answer, Ask
 from thresher.fetch.levels.script import SIGNED_OUT, Script, StepFailed
@@ -43,8 +45,15 @@ def with_script(
     values, is_later_page = (dict(steps.values), steps.is_later_page) if steps else ({}, False)
     secrets = session.levels.http.builder.site_secrets
     return replace(
-        ask, script=Script(ask.page.steps, secrets, refusal, values, verdict, is_later_page)
+        ask,
+        script=Script(ask.page.steps, secrets, refusal, values, verdict, _error_in, is_later_page),
     )
+
+
+def _error_in(body: bytes) -> str | None:
+    reply = Document(Response("", 200, (("Content-Type", "application/json"),), body, 0))
+    said = json_replies.reported_error(reply)
+    return (said.detail if said else "it failed") if json_replies.admits_failure(reply) else None
 
 
 def screenshot_of(error: Exception, job: Job, reader: PageReader) -> Exchange | None:

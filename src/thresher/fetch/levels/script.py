@@ -26,6 +26,8 @@ class Script:
     values: Mapping[str, str] = field(default_factory=dict)  # for the placeholders
     # What the page as it stands would be read as: a verdict, or SIGNED_OUT.
     verdict: Callable[["Answer"], str] = lambda answer: "ok"
+    # The error that a JSON reply reports, though its status is 200.
+    error_in: Callable[[bytes], str | None] = lambda body: None
     is_later_page: bool = False  # of a list
     login: Login | None = None  # that the steps are for
 

@@ -7,6 +7,7 @@ A changed value is believed only if it was found in the same way as the publishe
    if it looks like that one under a misread key.
 2. `archived_pages`: find the old and the new value again in their archived pages. Each gives a
    *trace*, which says how the value was found: its label, its currency, its place, and so on.
+   `carried_values` finds the listing for a value that a link brought.
 3. List the *findings* against each change. `trace_signs` compares the two traces, and
    `shape_signs` and `text_signs` compare the two values. `findings` has the types that they share.
 4. `evidence`: keep the findings that the rest of the table confirms, as some count only if they

@@ -14,10 +14,11 @@ from thresher.extract.finders import SearchScope
 from thresher.extract.tracing.trace import UNREADABLE, Trace
 from thresher.extract.tracing.tracer import READ_ERRORS, RowLocator
 from thresher.model.capture import Response
-from thresher.model.context import NO_CONTEXT
+from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.ids import digest
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
+from thresher.publish.comparison.carried_values import CarriedValues, carrying_records
 from thresher.source.records import Record
 from thresher.source.source import Source
 from thresher.store.pages import staging
@@ -61,6 +62,7 @@ class ArchivedPages:
         self._open: OrderedDict[bytes, _OpenPage] = OrderedDict()
         self._bytes = 0
         self._listing_by_context: dict[bytes, bytes] = {}
+        self._carried = CarriedValues(conn, source, source_id, keep_alive)
         self._unread_listings = self._listings()
 
     def source_of(self, page: ExtractionOutline) -> Source | None:
@@ -70,9 +72,13 @@ class ArchivedPages:
         is_alike = page.version == self._source.extractor_versions.get(page.page_kind)
         return then or (self._source if is_current or is_alike else None)
 
-    def page_showing(self, extraction_id: bytes, table: str, name: str) -> ExtractionOutline | None:
-        """Return the page that shows a field: this extraction's, or the listing that joined it."""
+    def page_showing(
+        self, extraction_id: bytes, table: str, row: Row, name: str
+    ) -> ExtractionOutline | None:
+        """Return the page that shows a field: this extraction's, or the listing that led to it."""
         page = self.extracted(extraction_id)
+        if page and (listing := self._carried.listing(table, page.url, row, name)):
+            return self.extracted(listing)
         source = page and self.source_of(page)
         kind = page and source and source.spec.pages.get(page.page_kind)
         if (
@@ -149,6 +155,7 @@ class ArchivedPages:
                 if field := source.fields_of(record).get(name):
                     settings: Any = field.model_dump_json(exclude=_ONLY_VALIDATES)
                     inputs = source.extractor_versions if field.is_derived else None
+                    settings += _variable_rules(source, field.var)
                     read.append((settings, source.parsers.get(kind_name), record.transform, inputs))
         return read, spec.locale, spec.timezone, spec.fetch.encoding
 
@@ -160,6 +167,7 @@ class ArchivedPages:
             record for record in rules.all_records if source.table_of(record) == table
         ]
         joins = source.joiners_of(kind)
+        records += carrying_records(source, kind, table)
         records += [None] * any(source.table_of(record) == table for record in joins)
         return [RowLocator(source, kind, record) for record in records]
 
@@ -194,6 +202,15 @@ class ArchivedPages:
             self._keep_alive()
             stored = extractions.find(self._conn, id)
             for link in stored.reading.links if stored else ():
-                if link.context:
-                    self._listing_by_context.setdefault(digest(link.context), id)
+                if half := Context.decode(link.context).join:
+                    # A job is told only the variables that its page reads.
+                    for context in (link.context, Context(join=half).encode()):
+                        self._listing_by_context.setdefault(digest(context), id)
             yield id
+
+
+def _variable_rules(source: Source, name: str | None) -> str:
+    """Return how the links that give a variable of this name read it."""
+    follows = (follow for kind in source.spec.pages.values() for follow in kind.follow)
+    fields = (follow.vars[name] for follow in follows if name in follow.vars)
+    return "".join(field.model_dump_json(exclude=_ONLY_VALIDATES) for field in fields)

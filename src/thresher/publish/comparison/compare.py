@@ -185,7 +185,7 @@ class Comparison:
         """Describe a field's change. Return None if the source or the reader made it."""
         pages, table, old = self._pages, self._table, record.old_row
         own = pages.extracted(record.old_extraction(name))
-        page = own and (pages.page_showing(own.id, table, name) or own)
+        page = own and (pages.page_showing(own.id, table, old, name) or own)
         source = page and pages.source_of(page)
         is_edited = not (source and pages.reads_alike(source, table, name))
         then = pages.trace(page, table, old, name) if page and self._reads_pages else None
@@ -217,7 +217,7 @@ class Comparison:
         return self._pages.trace(page, self._table, record.row, name)
 
     def _page_showing(self, record: ComparedRecord, name: str) -> ExtractionOutline | None:
-        return self._pages.page_showing(record.extraction(name), self._table, name)
+        return self._pages.page_showing(record.extraction(name), self._table, record.row, name)
 
     def _judge_new_values(self, records: list[ComparedRecord]) -> None:
         known = set(self._known).union(*(entry.evidence for entry in _entries(records)))
@@ -302,7 +302,7 @@ def _judge_unchanged_value(
     record: ComparedRecord, table: str, name: str, pages: ArchivedPages
 ) -> None:
     old, new = (
-        pages.page_showing(id, table, name)
+        pages.page_showing(id, table, record.row, name)
         for id in (record.old_extraction(name), record.extraction(name))
     )
     then = old and pages.trace(old, table, record.row, name, as_now=True)

@@ -85,7 +85,7 @@ class Precedents:
             self._further.get((name, is_present), []) for is_present in (True, False)
         )
         for id, row in (*read, *present, *earlier, *others):
-            page = self._pages.page_showing(id, self._table, name) if row.get(name) else None
+            page = self._pages.page_showing(id, self._table, row, name) if row.get(name) else None
             if page and (trace := self._pages.trace(page, self._table, row, name)):
                 yield trace
 

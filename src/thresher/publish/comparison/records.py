@@ -63,7 +63,7 @@ def as_suspect(
     table, name = evidence[0].table, evidence[0].field
 
     def as_shown(extraction_id: bytes, row: Row) -> tuple[str, str | None]:
-        page = pages.page_showing(extraction_id, table, name)
+        page = pages.page_showing(extraction_id, table, row, name)
         trace = page and pages.trace(page, table, row, name)
         value = trace.text if trace and trace.text and not trace.field.many else row.get(name)
         text = "" if is_blank(value) else excerpt(value)[:_SHOWN_CHARACTERS]

@@ -40,6 +40,7 @@ class NetworkCall:
     began: float = field(default_factory=time.monotonic)
     ended: float | None = None
     status: int | None = None
+    json_reply: Response | None = None
     fault: str | None = None
     refusal: str | None = None  # a bad answer that a healthy page may get
     frame: Frame | None = None  # whose document it is
@@ -200,6 +201,8 @@ class NetworkLog:
         if not (call := self._calls.get(request)):
             return
         call.status = status
+        if "json" in response.headers.get("content-type", ""):
+            call.json_reply = response
         if status >= 400:
             self._fail(request, f"answered HTTP {status}", is_refusal=not _is_transient(status))
             if call.is_required:

@@ -7,6 +7,7 @@ WebSocket or from another site. Those may never end, so they are given a limited
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from thresher.fetch.levels.browser import errors
@@ -17,7 +18,7 @@ from thresher.fetch.levels.browser.step_actions import Actions, Obstacle
 from thresher.fetch.levels.browser.visit import Visit
 
 if TYPE_CHECKING:
-    from playwright.async_api import WebSocket
+    from playwright.async_api import Response, WebSocket
 
 SHORT_SECONDS = 2.0  # once the rows have changed, or if nothing shows that they will
 LONGEST_SECONDS = 15.0  # for the last step, while the rows are still as they were
@@ -69,6 +70,23 @@ class Effects:
         """Whether the step has changed a text, or led to a request."""
         signs = ("isNew", "hasChanged", "lostTexts", "newTexts")
         return bool(self._network.latest_calls) or any(map(self._total, signs))
+
+    async def reported_error(self, error_in: Callable[[bytes], str | None]) -> Obstacle | None:
+        """Return the error in a 200 that the step got, if that has left the rows as they were."""
+        calls = () if self._total("hasChanged") else self._network.latest_calls
+        for call in calls:
+            reply = call.json_reply if call.is_required and call.ended else None
+            if reply and (said := error_in(await self._body_of(reply))):
+                return Obstacle(call.describe("answered with an error"), said, may_pass=True)
+        return None
+
+    async def _body_of(self, reply: Response) -> bytes:
+        try:
+            return await self._frames.in_time(reply.body())
+        except Exception as error:
+            if errors.is_browser_error(error):  # it keeps no body of a beacon or a redirect
+                return b""
+            raise
 
     @property
     def has_only_added(self) -> bool:

@@ -144,6 +144,10 @@ class StepRunner:
         if not (target := await self._when_possible(step, lambda: self._attempt(step))):
             return
         await self._settle()
+        is_judged = self._page.url == address and not self._script.login and step.action != "fill"
+        error = await effects.reported_error(self._script.error_in) if is_judged else None
+        if error and not await self._shows_empty():
+            raise error
         is_lone_click = step.click and not self._has_entered  # and so sends no form
         if is_lone_click and self._page.url == address:
             await self._note_any_banner(step, target, await self._cookie_names() - cookies)
