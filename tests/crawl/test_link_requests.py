@@ -2,7 +2,7 @@
 
 import json
 from itertools import count
-from urllib.parse import parse_qs, quote
+from urllib.parse import parse_qs, quote, unquote
 
 import pytest
 from msgspec.structs import replace
@@ -209,6 +209,30 @@ class TestScrapedText:
         stored = b"".join(file.read_bytes() for file in project.home.glob("*.db*"))
         assert b"/item/" in stored or b"{id}" in stored
         assert b"0123456789abcdef" not in stored
+
+    @pytest.mark.parametrize("level", ["http", "impersonate"])
+    def test_nor_does_it_in_a_link_a_form_or_a_redirect(self, project, site, monkeypatch, level):
+        monkeypatch.setenv("KEY", secret := "sk-0123456789abcdef")
+        form = "<form method=post action=/sent/${KEY}><input name=a value=${KEY}></form>"
+        form += """<form method=post><input name=__VIEWSTATE></form>
+            <b onclick="__doPostBack('grid','${KEY}')">Open</b>"""
+        site["/"] = f"<html><body><a href=/link/${{KEY}}>${{KEY}}</a>{form}</body></html>"
+        site["/own"], site["*"] = redirect("/moved/${KEY}"), "<h1>Item</h1>"
+        requests = [
+            {"from_form": "form"},
+            {"url": "/", "from_form": "form", "form": {"b": "{text}"}},
+            {"url": "/named", "query": {"{text}": "1"}},
+            {"url": "/own?key=${KEY}"},
+        ]
+        follow = [{"vars": {"text": "a"}, "request": one, "page": "item"} for one in requests]
+        pages = {
+            "list": {"follow": [*follow, *({"css": tag, "page": "item"} for tag in "ab")]},
+            "item": {"record": {"key": "name", "fields": {"name": "h1"}}},
+        }
+        assert thresher.run(project.source(site, pages=pages, fetch={"levels": [level]})).succeeded
+        sent = [unquote(seen.path + seen.body.decode()) for seen in site.requests]
+        assert [text for text in sent if secret in text] == [f"/own?key={secret}"]
+        assert "/sent/${KEY}a=${KEY}" in sent and len(sent) == 9
 
     def test_a_line_break_in_a_header_is_a_dead_letter(self, project, site):
         site["/"], site["/item"] = as_json({"ids": ["a", "b\r\nX-Admin: 1"]}), "<h1>Item</h1>"

@@ -157,7 +157,6 @@ def test_each_row_sends_its_own_form_and_its_token_makes_no_new_page(extract):
         f"{SITE}/stock",
         [("id", "2"), ("csrf_token", "a")],
     )
-    assert "${KEY}" not in dict(first.form)["zip"]
     assert [first.identity(), second.identity()] == [again.identity() for again in requests("b")]
     assert first.identity() != second.identity()
 
@@ -166,6 +165,11 @@ def test_a_row_with_no_form_does_not_send_another_rows(extract):
     page = f"<ul>{FORMS.format(1, 'a')}<li>Sold out</ul>"
     found = extract("follow: {each: li, request: {from_form: form}}", page)
     assert (len(found.links), found.partial) == (1, True)
+
+
+def test_a_selector_for_rows_in_json_is_explained(extract):
+    found = extract("follow: {each: ids, vars: {x: {}}, request: '/p/{x}'}", {"ids": [1]})
+    assert "Find its rows with {json:" in found.dead[0].reason
 
 
 def test_requests_past_the_limit_fail_the_page(extract, monkeypatch):

@@ -64,6 +64,9 @@ class FollowReader:
 
     def why_no_rows(self, document: Document) -> str | None:
         """Return a reason if the page is not even of the shape that `each` expects."""
+        each = self._follow.each
+        if each and (each.css or each.xpath) and not each.json_ and document.format == "json":
+            return "follow: each: the page is JSON. Find its rows with {json: …}"
         path = self._json_path if document.holds_json else None  # or else its finder checked
         if path and jsondata.lacks_path(document.json, path):
             return "follow: each: the JSON has no such key. If that means no rows, set `empty_if`"
@@ -153,7 +156,8 @@ def _resolve_all(references: list[str], kind: str | None, document: Document) ->
         if not (reference.strip() and (url := document.resolve(reference))):
             return None
         new = Link(url, kind)
-        if reference[0] == "/" and reference.isascii() and len(known) < _CACHED_LINKS:
+        is_alike_everywhere = reference[0] == "/" and reference.isascii() and "$" not in reference
+        if is_alike_everywhere and len(known) < _CACHED_LINKS:
             known[reference] = new
         return new
 

@@ -12,6 +12,7 @@ from thresher.extract.layout.tree import is_within
 from thresher.extract.markup import Element, Node
 from thresher.model import charsets, urls
 from thresher.model.request import Pairs, Request
+from thresher.model.secrets import DOLLAR, disarm
 
 _CONTROLS = "input, select, textarea, button"
 _PLACEHOLDER = re.compile(r"(\$\{[A-Za-z_]\w*\})", re.ASCII)
@@ -46,6 +47,8 @@ def form_request(
     encoding = _encoding(form, document)
     pairs = _fill_in(list(_form_data(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
+        spelled = document.spelled_variables
+        pairs = tuple((k, v if k in names else disarm(v, spelled, DOLLAR)) for k, v in pairs)
         is_known = _has_certain_encoding(document) or form.attr("accept-charset")
         # The body is encoded when it is sent, since its `${NAME}` values are not yet known.
         charset = charsets.python_codec(encoding) if is_known else "utf-8"

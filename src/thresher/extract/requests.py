@@ -1,6 +1,5 @@
 """Make the links that are more than a URL: a rule's `request`, a form of the page, a postback."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -18,16 +17,11 @@ from thresher.model.extraction import Link
 from thresher.model.ids import digest
 from thresher.model.request import Pairs, Request, Turn
 from thresher.model.secrets import as_literal
+from thresher.model.token_names import is_forgery_token, is_view_state
 from thresher.source import starts, templates
 from thresher.source.links import LinkRule
 from thresher.source.requests import LinkRequest
 from thresher.source.source import Source
-
-# Hidden fields that are new with each visit. Others may say which page is asked for.
-_FORGERY_TOKEN = re.compile(
-    r".*(csrf|xsrf|nonce|authenticity_token|RequestVerificationToken).*|_token|form_key", re.I
-)
-_VIEW_STATE = re.compile(r"__(?!EVENT(TARGET|ARGUMENT)$)[A-Z_]+\d*|.*faces\.ViewState")
 
 
 class Budget:
@@ -95,23 +89,15 @@ def _build(filled: LinkRequest, scope: SearchScope, url: str | None) -> Request:
             sent = forms.form_request(document, filled.from_form, pairs, scope.row_node)
         except BadPage as bad:
             raise Unreadable(bad.reason, found=bad.value) from bad
-        request = _as_sent_from(document, sent, pairs)
-        query = starts.query_string(filled.query)
-        mark = "&" if "?" in request.url else "?"
-        request = _with(request, url=request.url + mark + query) if query else request
-        return _with(request, headers=tuple(sorted(filled.headers.items())))
+        address = starts.build(filled, sent.url)
+        sent = replace(sent, url=address.url, headers=address.headers)
+        return _as_sent_from(document, sent, pairs)
     return request_to(filled, document, filled.url or url or document.response.url)
-
-
-def _with(request: Request, **changes: Any) -> Request:
-    return replace(
-        request, **changes, same_as=request.same_as and _with(request.same_as, **changes)
-    )
 
 
 def request_to(filled: LinkRequest, document: Document, reference: str) -> Request:
     """Return a request to a URL, which may be relative to the page. Raises Unreadable."""
-    url = document.resolve(reference)
+    url = document.resolve(reference, is_scraped=False)  # what was scraped in it is escaped
     if not (url and urls.is_web(url)):
         raise Unreadable("its URL is not a web address", found=reference)
     request = starts.build(filled, urls.without_fragment(url))
@@ -122,7 +108,8 @@ def postback_request(
     document: Document, postback: Postback, *, turns_page: bool = False
 ) -> Request:
     """Return the request that a browser sends when a postback link is clicked."""
-    event = (("__EVENTTARGET", postback.target), ("__EVENTARGUMENT", postback.argument))
+    target, argument = as_literal(postback.target), as_literal(postback.argument)
+    event = (("__EVENTTARGET", target), ("__EVENTARGUMENT", argument))
     try:
         sent = forms.form_request(document, "form:has([name^='__'])", event)
     except BadPage as error:
@@ -134,20 +121,19 @@ def postback_request(
 
 
 def _as_sent_from(document: Document, request: Request, own: Pairs) -> Request:
-    """Escape the fields that the page gave to a form's request, and name it without its tokens.
+    """Return a form's request, to be identified without the tokens that the page gave it.
 
     A view state says which page the form is on, but so does the page's text, which is steadier.
     """
     if request.form is None:
         return request
     names = {name for name, _ in own}
-    form = tuple((k, v if k in names else as_literal(v)) for k, v in request.form)
-    tokens = {k for k, _ in form if k not in names and _FORGERY_TOKEN.fullmatch(k)}
-    state = {k for k, _ in form if k not in names and _VIEW_STATE.fullmatch(k)}
+    form = request.form
+    tokens = {k for k, _ in form if k not in names and is_forgery_token(k)}
+    state = {k for k, _ in form if k not in names and is_view_state(k)}
     steady = tuple(pair for pair in form if pair[0] not in tokens | state)
     steady += (("", text_digest(document)),) if state else ()
-    same_as = replace(request, form=steady) if tokens or state else None
-    return replace(request, form=form, same_as=same_as)
+    return replace(request, same_as=replace(request, form=steady)) if tokens or state else request
 
 
 def text_digest(document: Document) -> str:

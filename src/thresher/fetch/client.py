@@ -18,6 +18,7 @@ from thresher.fetch.request_builder import RequestBuilder, archived_body, user_a
 from thresher.fetch.responses import (
     body_timeout,
     decode_header,
+    mark_spelled,
     mark_unframed,
     read_body,
     sanitize_for_archive,
@@ -170,7 +171,8 @@ class Client:
                 if options.sink and reply.status == 200:
                     self._check_file_size(len(body))
         secrets = builder.secrets_in_response(authorization, reply.status)
-        headers, wire, body = sanitize_for_archive(mark_unframed(headers), wire, body, secrets)
+        headers = mark_spelled(mark_unframed(headers), body, secrets)
+        headers, wire, body = sanitize_for_archive(headers, wire, body, secrets)
         response = Response(request.url, reply.status, headers, body, time.time())
         status_line = storable(f"HTTP/1.1 {reply.status} {secrets.mask(reply.reason or '')}")
         return Exchange(

@@ -16,7 +16,7 @@ from thresher.fetch.failures import FetchError
 from thresher.fetch.levels import base
 from thresher.fetch.levels.base import Answer, Ask, Level
 from thresher.fetch.request_builder import RequestBuilder, archived_body
-from thresher.fetch.responses import mark_unframed, sanitize_for_archive, single_line
+from thresher.fetch.responses import mark_spelled, mark_unframed, sanitize_for_archive, single_line
 from thresher.model import capture, reasons, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.compression import TooLarge
@@ -156,7 +156,8 @@ class LevelClient:
         if self._gets_credentials:
             self._builder.check_challenge(request, authorization, raw.status, raw.headers)
         secrets = self._with_key(self._builder.secrets_in_response(authorization, raw.status))
-        headers, wire, body = sanitize_for_archive(raw.headers, raw.body, raw.body, secrets)
+        headers = mark_spelled(raw.headers, raw.body, secrets)
+        headers, wire, body = sanitize_for_archive(headers, raw.body, raw.body, secrets)
         url = self.mask(answer.url) if answer.url else request.url
         return Exchange(
             request.method,

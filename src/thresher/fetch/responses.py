@@ -10,7 +10,7 @@ from urllib.parse import quote_from_bytes
 from thresher.model import compression, urls
 from thresher.model.capture import REDIRECTS, THROTTLING, UNFRAMED
 from thresher.model.request import Pairs
-from thresher.model.secrets import MASKED, Secrets
+from thresher.model.secrets import MASKED, SPELLED, Secrets, disarm
 from thresher.source.credential_names import CREDENTIAL_RESPONSE_HEADERS
 
 _UNARCHIVED_HEADERS = CREDENTIAL_RESPONSE_HEADERS | {"transfer-encoding", "content-length"}
@@ -83,6 +83,21 @@ def mark_unframed(headers: Pairs) -> Pairs:
     if any(name.lower() in _FRAMING and value != "identity" for name, value in headers):
         return headers
     return (*headers, (UNFRAMED, "it ended with its connection"))
+
+
+def mark_spelled(headers: Pairs, body: bytes, secrets: Secrets) -> Pairs:
+    """Keep a `${NAME}` that a site has written from passing for a secret that was masked.
+
+    Both look alike in the archive, and only the latter may expand in a link.
+    """
+    if not secrets:
+        return headers
+    headers = tuple(
+        (name, disarm(value, secrets.spelled_in(value.encode())) if "$" in value else value)
+        for name, value in headers
+    )
+    names = secrets.spelled_in(body)
+    return (*headers, (SPELLED, " ".join(names))) if names else headers
 
 
 def sanitize_for_archive(

@@ -112,8 +112,8 @@ def fill(request: LinkRequest, values: Values) -> LinkRequest:
     return request.model_copy(
         update={
             "url": request.url and _url(request.url.strip(), values),
-            "query": _parameters(request.query, values),
-            "form": request.form and _parameters(request.form, values),
+            "query": _parameters(request.query, values, as_literal),
+            "form": request.form and _parameters(request.form, values, str),
             "json_": _json(request.json_, values),
             "headers": {name: text for name, text in headers.items() if text is not None},
         }
@@ -153,9 +153,12 @@ def literal(value: Any) -> Any:
 
 
 def _parameters(
-    templates: Mapping[str, tuple[str, ...]], values: Values
+    templates: Mapping[str, tuple[str, ...]], values: Values, escape: Callable[[str], str]
 ) -> dict[str, tuple[str, ...]]:
-    """Fill a query or a form. A list repeats its parameter, and no value leaves it out."""
+    """Fill a query or a form. A list repeats its parameter, and no value leaves it out.
+
+    `escape` is for the names, in which only a query expands secrets.
+    """
 
     def texts(template: str) -> list[str]:
         if (name := _whole(template)) and isinstance(values[name], list | None):
@@ -163,7 +166,7 @@ def _parameters(
         return [fill_text(template, values)]
 
     return {
-        fill_text(name, values, str): tuple(text for part in several for text in texts(part))
+        fill_text(name, values, escape): tuple(text for part in several for text in texts(part))
         for name, several in templates.items()
     }
 
