@@ -6,10 +6,11 @@ from typing import NamedTuple
 import msgspec
 
 from thresher.model.extraction import Paging
-from thresher.model.job import Job, JobMeta
+from thresher.model.job import Job, JobMeta, NewJob
 from thresher.model.request import Request
 from thresher.source.discovery import Paginate
 
+_NOT_TURNED = "the pager has led back to an earlier page. If the list ends there, dismiss this"
 _REQUESTS_REMEMBERED = 16
 _PAGE_SIZE = re.compile(
     r"(?:per.?page|page.?size|limit|\bsize|\bcount|\bfirst|\brows)\W{1,4}([0-9]{1,6})\b", re.I
@@ -86,6 +87,15 @@ def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) 
             session=meta.session,  # a cursor may be good in no other
         ),
     )
+
+
+def turned(job: NewJob, parent: Job) -> NewJob:
+    """Return the job for a postback to the next page, which fails if the list goes in a circle."""
+    page, before = job.meta.likeness or "", parent.meta.seen if parent.request.turn else ()
+    if page in before:
+        return msgspec.structs.replace(job, kind="scrape", meta=JobMeta(refused=_NOT_TURNED))
+    seen = (*before[:1], *before[1:][-_REQUESTS_REMEMBERED:], page)
+    return msgspec.structs.replace(job, meta=JobMeta(job.meta.session, seen=seen))
 
 
 def _mark(request: Request) -> bytes:

@@ -29,11 +29,9 @@ TRAP = "a copy of a page, at a deeper path"
 OUT_OF_SCOPE = "out of scope"
 NO_KIND = "fits no kind of page"
 DENIED = "denied"
-NOT_TURNED = "the pager has led back to an earlier page. If the list ends there, dismiss this"
 
 # Most links are on most pages. Forgetting them costs time, and nothing else.
 _LINKS_REMEMBERED = 200_000
-_TURNS_REMEMBERED = 10
 _PRIORITY_STEP = 100_000  # room for a job to fall back within its kind
 
 
@@ -260,7 +258,7 @@ class Planner:
             reason = refused.reason if refused else f"within over {limits.SITEMAP_NESTING} indexes"
             return replace(job, kind="scrape", meta=JobMeta(refused=reason))
         if request.turn:
-            job = _turned(job, parent)
+            job = paging.turned(job, parent)
         elif link.likeness and link.likeness == parent.meta.likeness:
             return Skip(job.page, url, TRAP)
         if url.partition("?")[0] == self._login_page and request.method == "GET":
@@ -352,15 +350,6 @@ class Planner:
         kind = self._spec.pages.get(name)
         usual = int(kind is None or bool(kind.record or kind.fields))
         return _PRIORITY_STEP * (usual if kind is None or kind.priority is None else kind.priority)
-
-
-def _turned(job: NewJob, parent: Job) -> NewJob:
-    """Return the job for a postback to the next page, which fails if the list goes in a circle."""
-    page, before = job.meta.likeness or "", parent.meta.seen if parent.request.turn else ()
-    if page in before:
-        return replace(job, kind="scrape", meta=JobMeta(refused=NOT_TURNED))
-    seen = (*before[:1], *before[1:][-_TURNS_REMEMBERED:], page)
-    return replace(job, meta=JobMeta(job.meta.session, seen=seen))
 
 
 def _is_sequel(job: NewJob) -> bool:
