@@ -154,6 +154,46 @@ def test_a_token_is_renewed_in_the_session_that_takes_over(project, site, pool):
     assert (project.prices(), shop.cookies_stayed, len(shop.blocked)) == (IN_EUROS, True, 1)
 
 
+@pytest.mark.parametrize("track", [True, False], ids=["while all is well", "after a failover"])
+def test_a_token_with_an_unusual_name_costs_no_page(project, site, pool, track):
+    class Signed(Shop):
+        def page(self, request, visitor, sid):
+            path, _, token = request.path.partition("?k=")
+            if token:
+                return product(f"S{path[3:]}", "2.00") if token == sid else Reply(status=400)
+            rows = "".join(f"<li>{number}</li>" for number in range(PRODUCTS))
+            return f"<html><body><b>{sid}</b><ul>{rows}</ul></body></html>"
+
+    Signed(site).block_at(0 if track else 10)
+    variables = {"id": {}, "k": {"css": "b", "from": "page", "track": track}}
+    follow = {"each": "li", "vars": variables, "request": "/p/{id}?k={k}"}
+    source = through_the_pool(project, site, pages=SHOP_PAGES | {"listing": {"follow": follow}})
+    assert (thresher.run(source).status, project.prices()) == ("ok", IN_EUROS)
+
+
+def test_a_bad_request_in_every_session_rests_no_proxy(project, site, pool):
+    Shop(site)
+    site.pages |= {f"/p/{number}": 400 for number in range(20, 24)}
+    thresher.run(in_euros(project, site))
+    assert (len(project.dead()), states(project, pool)) == (4, ["healthy"] * 3)
+
+
+def test_paging_by_postbacks_goes_on_in_the_session_that_takes_over(project, site, pool):
+    class Grid(Shop):
+        def page(self, request, visitor, sid):
+            state = dict(parse_qsl(request.body.decode())).get("__VIEWSTATE", f"{sid}-0")
+            owner, page = state.split("-")[0], int(state.split("-")[1]) + 1
+            form = f"<input type=hidden name=__VIEWSTATE value={sid}-{page}>"
+            form += """<a href="javascript:__doPostBack('on','')">Next</a>""" * (page < 5)
+            shown = f"<html><body><form method=post><h1>S{page}</h1>{form}</form></body></html>"
+            return shown if owner == sid else Reply(status=500)
+
+    Grid(site).block_at(3)
+    pages = {"grid": {"paginate": {"next": "a"}, "record": {"key": "sku", "fields": {"sku": "h1"}}}}
+    summary = thresher.run(through_the_pool(project, site, start=f"{site.url}/p/", pages=pages))
+    assert (summary.status, summary.tables) == ("ok", {"shop": 5})
+
+
 def test_state_from_another_host_of_the_site_is_made_again(project, site, new_site, pool):
     shop, other = Shop(site), new_site()  # cookies do not tell ports apart
     other["*"], other["/robots.txt"] = shop.answer, 404

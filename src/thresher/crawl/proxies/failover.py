@@ -18,7 +18,7 @@ async def judge(
     `repeat` asks for an earlier page again, within the pace, and raises FetchError if that fails.
     """
     job = result.job
-    if failure := faults.in_result(result, proxy):
+    if failure := faults.in_result(result, proxy, is_stand_in=router.is_stand_in(job)):
         control = router.control_for(job, failure)
         if control and await _works(control, repeat):
             router.answered(job)

@@ -33,10 +33,11 @@ _WEB_PAGE = re.compile(rb"\s*<(!doctype|html)", re.IGNORECASE)
 _THIS_MACHINES = (FailureKind.OUT_OF_FILES, FailureKind.PRIVATE_ADDRESS)
 
 
-def in_result(result: Result, proxy: str | None) -> Failure | None:
+def in_result(result: Result, proxy: str | None, *, is_stand_in: bool) -> Failure | None:
     """Return how an attempt at a page failed, if its proxy may be the cause.
 
-    A site that asks for a slower pace is obeyed, whichever proxy it said so to.
+    A site that asks for a slower pace is obeyed, whichever proxy it said so to. A session that
+    stands in for the host's own may be refused a request that has a token of the latter.
     """
     if (letter := result.failure) is None:
         return None
@@ -47,6 +48,8 @@ def in_result(result: Result, proxy: str | None) -> Failure | None:
         return Failure(letter.reason)
     if result.outcome == "deferred" or asks_to_slow_down(letter.value):
         return None
+    if is_stand_in and 400 <= (result.status or 0) < 500:
+        return Failure(letter.reason, is_refusal=True)
     return _of_kind(result.failure_kind, letter.reason)
 
 

@@ -13,6 +13,7 @@ from thresher.model import urls
 from thresher.model.context import FILE, INDEXES
 from thresher.model.extraction import Extraction, Link
 from thresher.model.job import Job
+from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store.database import Database
 from thresher.store.queue import proxy_state
@@ -63,8 +64,9 @@ class Primer:
             repeated = partial(repeat, self.in_session(step, session))
             is_here = step.host == job.host
             extraction = await (repeated() if is_here else self._on(step.host, repeated))
-            tokens.learn(step.id, extraction.links)
-            parents_links = extraction.links if step.id == job.parent else parents_links
+            links = _links_of(extraction)
+            tokens.learn(step.id, links)
+            parents_links = links if step.id == job.parent else parents_links
             state.of(job.host).credit -= PAGES_PER_REPEAT
             state.mark_sent(job.host, session, [step.id])
         if job.parent and not tokens.knows(job.parent):  # later repeats may have pushed it out
@@ -109,3 +111,9 @@ class Primer:
             await self._database.transact(
                 partial(proxy_state.return_turn, run=self._run, host=host)
             )
+
+
+def _links_of(extraction: Extraction) -> tuple[Link, ...]:
+    """Return a page's links, with the postback that `paginate` finds."""
+    following = extraction.paging and extraction.paging.next
+    return (*extraction.links, *([Link(following)] if isinstance(following, Request) else []))

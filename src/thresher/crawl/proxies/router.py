@@ -99,6 +99,12 @@ class Router:
         )
         self._attempts.setdefault(host, {})[job.id] = attempt
 
+    def is_stand_in(self, job: Job) -> bool:
+        """Return True if a job's host keeps its state in another session, which is not resting."""
+        home = self.state.home(job.host)
+        is_away = home in self._pool and home != job.meta.session
+        return is_away and home is not None and not self.health.rest_left(home, job.host)
+
     def control_for(self, job: Job, failure: Failure) -> Job | None:
         """Return a page that has worked, to ask for again before a host's state is moved.
 
@@ -169,6 +175,9 @@ class Router:
         """Note a response to a job's own request that is no proxy's fault."""
         job, affinity = result.job, self.state.of(result.job.host)
         attempt = self._attempts.get(job.host, {}).get(job.id)
+        if result.failure and (trial := affinity.trials.get(job.id)):
+            for id in [id for id in trial if trial[id].reason == result.failure.reason]:
+                del trial[id]  # it was told the same
         self.answered(job)
         affinity.throttled.pop(job.meta.session, None)
         affinity.credit = min(affinity.credit + 1, _MOST_CREDIT)

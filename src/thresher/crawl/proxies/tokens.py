@@ -13,12 +13,8 @@ from thresher.model.extraction import Link
 from thresher.model.job import Job
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import escape_for_json
+from thresher.model.token_names import may_belong_to_a_session
 
-_NAME = re.compile(
-    r".*(csrf|xsrf|authenticity|verification_?token|viewstate|eventvalidation|form_?key|nonce).*"
-    r"|_?token|sid|.*sess(ion)?_?id",
-    re.IGNORECASE,
-)
 _JSON_PAIR = re.compile(r'"([\w.-]+)":\s*"([^"\\]*)"')
 _PAGES_REMEMBERED = 50
 
@@ -60,11 +56,12 @@ class Tokens:
         links = alike or [link for some in offered.values() for link in some]
         for name, old in _tokens_in(job.request):
             values = {value for link in links for key, value in _tokens_in(link) if key == name}
-            if new := values.pop() if len(values) == 1 else self._renewed.get(old):
-                self._renewed[old] = new
-                request = _replaced(request, name, old, new)
-        if len(alike) == 1 and alike[0].url == request.url:  # its page knows every hidden field
-            return replace(request, form=alike[0].form, json=alike[0].json)
+            if value := values.pop() if len(values) == 1 else self._renewed.get(old):
+                self._renewed[old] = value
+                request = _replaced(request, name, old, value)
+        if len(alike) == 1 and (request.same_as or alike[0].url == request.url):
+            new = alike[0]  # its page knows every token, whatever its name
+            return replace(request, url=new.url, headers=new.headers, form=new.form, json=new.json)
         return request
 
 
@@ -72,7 +69,7 @@ def _tokens_in(request: Request) -> Iterator[tuple[str, str]]:
     query, body = parse_qsl(request.url.partition("?")[2]), _JSON_PAIR.findall(request.json or "")
     for name, value in (*query, *(request.form or ()), *request.headers, *body):
         # With a `$` it could name a variable, which scraped text must never come to do.
-        if value and "$" not in value and _NAME.fullmatch(name):
+        if value and "$" not in value and may_belong_to_a_session(name):
             yield name, value
 
 
