@@ -59,7 +59,7 @@ def search_page(document: Document, path: Path, *, every: bool) -> list[Any]:
     if not document.is_markup:
         script = document.json_in(document.text)
         is_whole = isinstance(script, Script) and not script.is_broken
-        return _search_script(script, document.text, path, every) if is_whole else []
+        return _search_literals(script, document.text, path, every) if is_whole else []
     results: list[Any] = []
     for text in document.remember(_framework_scripts):
         if nextjs.PUSH in text:
@@ -91,9 +91,13 @@ def _framework_scripts(document: Document) -> list[str]:
 
 
 def _search_script(script: Script, text: str, path: Path, every: bool) -> list[Any]:
-    """Search a script's first JSON if the path fits that, and else its names and its literals."""
+    """Search a script's first JSON if the path fits that, and else its names and literals."""
     if script.first_json is not None and path.fits(script.first_json):
         return [path.search(script.first_json)]
+    return _search_literals(script, text, path, every)
+
+
+def _search_literals(script: Script, text: str, path: Path, every: bool) -> list[Any]:
     if script.is_broken and script.first_json is None and text.lstrip().startswith(("{", "[")):
         raise Unreadable(_INVALID)
     if script.is_broken and _mentions(text, path):
