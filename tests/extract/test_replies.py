@@ -272,3 +272,22 @@ def test_cells_of_a_list(rows):
     assert 'its columns are "id"' in rows("{css: script, json: rows}", body, BY_COLUMN)[0]
     assert "no list of columns" in rows("{json: '@'}", "[[1, 2]]", BY_COLUMN)[0]
     assert "row of headers" in rows("{json: '@'}", '[["id", "name"]]', BY_COLUMN)[0]
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/html"])
+@pytest.mark.parametrize("each", [".row", "{xpath: //p}", "{json: items}"])
+def test_a_selector_alone_reads_the_html_in_json(rows, each, content_type):
+    both = [{"id": 1, "name": 'Café "mug"'}, {"id": 2, "name": "Tray"}]
+    html = '<p class="row"><b class="id">{id}</b><i class="name">{name}</i></p>'
+    body = json.dumps({"items": [{"n": 0, "html": html.format(**row)} for row in both]})
+    assert rows(each, body.replace("/", r"\/"), BY_CSS, content_type=content_type) == both
+
+
+def test_every_call_of_jsonp_is_read(rows):
+    body = "".join(f"cb({json.dumps({'items': [row]})});\n" for row in BOTH)
+    assert rows("{json: items}", body, content_type="text/javascript") == BOTH
+
+
+def test_data_that_is_called_licence_is_read(rows):
+    body = zipped({"licence.csv": CSV, "more.csv": "id,name\n3,Bowl\n", "LICENCE.txt": CSV})
+    assert [row["id"] for row in rows("{table: '*'}", body, BY_COLUMN)] == [1, 3]

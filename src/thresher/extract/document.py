@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -30,7 +31,11 @@ from thresher.model.jsontext import storable
 from thresher.model.secrets import SPELLED, disarm
 from thresher.source.source import Source, url_matches
 
-_NOTES = re.compile(r"(^|/)(read.?me|licen[cs]e|copying|notice)(\.\w+)?$|\.(md|md5|sha\d+)$", re.I)
+_NOTES = re.compile(
+    r"(^|/)(read.?me|licen[cs]e|copying|notice)(\.(txt|rst|rtf|html?|pdf|docx?))?$"
+    r"|\.(md|md5|sha\d+)$",
+    re.IGNORECASE,
+)
 _TYPES = {"json": "application/json", "xml": "application/xml", "html": "text/html"}
 _TYPES |= {"htm": "text/html", "csv": "text/csv", "tsv": "text/tab-separated-values"}
 _TABLE_PART = re.compile(r"<(table|tr|td|th|tbody|thead)[\s>]", re.IGNORECASE)
@@ -65,6 +70,13 @@ class Document(Body):
     def fetched_at(self) -> datetime:
         """When the response came. Relative dates count from it."""
         return datetime.fromtimestamp(self.response.fetched_at, UTC)
+
+    @lazy_property
+    def is_json(self) -> bool:
+        """As `holds_json`, but False for a web page that only starts as JSON does."""
+        with suppress(BadPage):
+            return self.holds_json and self.json is not None
+        return self.format == "json"
 
     @property
     def is_json_lines(self) -> bool:
@@ -141,6 +153,11 @@ class Document(Body):
     def fragment(self, html: str) -> "Document":
         """Return a piece of HTML from this page's JSON as a document."""
         return _Fragment(self.reply, *self._parse_fragment(html))
+
+    @lazy_property
+    def html_in_json(self) -> str:
+        """The HTML in all the strings of the body, if that is JSON. Raises BadPage."""
+        return jsondata.html_in(self.json) if self.is_json and self._starts_as_json else ""
 
     @lazy_property
     def _parse_fragment(self) -> Callable[[str], tuple[bytes, Markup]]:

@@ -63,7 +63,7 @@ class JsonStep:
             if scope.row_node is not None:
                 return False
             if scope.document.holds_json:
-                return _is_really_json(scope.document)
+                return scope.document.is_json
             # The row may be from a script, and the selector may mean another script of that page.
             if not (isinstance(scope.row, dict) and self._path.keys and self._path.fits(scope.row)):
                 return False
@@ -148,13 +148,6 @@ class JsonStep:
         fragment = SearchScope(scope.document.fragment(html))
         found = select(fragment)
         return map(fragment.of_row, found) if self._finds_rows else found
-
-
-def _is_really_json(document: Document) -> bool:
-    """Return False for a web page that only starts as JSON does."""
-    with suppress(BadPage):
-        return document.json is not None
-    return document.format == "json"
 
 
 def _items(results: Iterable[Any]) -> Iterator[Any]:

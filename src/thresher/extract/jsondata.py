@@ -29,6 +29,7 @@ _OWN_TYPES |= dict.fromkeys(["JsonText", "ExactText", "ShownText"], "str")
 _CHAINS = {"subexpression", "index_expression", "flatten", "pipe"}
 _CHAINS |= {"projection", "filter_projection", "value_projection"}
 _SPACE = re.compile(r"\s*")
+_TAG = re.compile(r"<[A-Za-z][\w:-]*[\s/>]")
 
 
 class JsonText(str):
@@ -118,6 +119,18 @@ def as_items(value: Any) -> list[Any]:
     """Return a list's items, or the one value, without nulls. Strings become JsonText."""
     values = value if isinstance(value, list) else [value]
     return [JsonText(item) if type(item) is str else item for item in values if item is not None]
+
+
+def html_in(value: Any) -> str:
+    """Return the strings in a value that have a tag, at any depth, one after another."""
+    found, waiting = [], [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict | list):
+            waiting += reversed(item.values() if isinstance(item, dict) else item)
+        elif isinstance(item, str) and _TAG.search(item):
+            found.append(item)
+    return "\n".join(found)
 
 
 def constant_items(value: Any) -> list[Any]:

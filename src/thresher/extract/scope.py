@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from thresher.extract.document import Document
-from thresher.extract.jsondata import JsonText
+from thresher.extract.jsondata import JsonText, html_in
 from thresher.extract.markup import Element, Node
 from thresher.extract.tables.columns import TableRow
 
@@ -20,13 +20,17 @@ class SearchScope(NamedTuple):
     def tree(self) -> tuple[Document, Node]:
         """The node that selectors start from, with the document that it is in.
 
-        That is the row's element, or the HTML that a row of a JSON reply is, or else the root.
+        That is the row's element, or else the root. In a JSON reply, it is the HTML in the strings
+        of the row, or with no row in those of the whole reply.
         """
         document, row = self.document, self.row
         if type(row) is Element:
             return document, row
-        if type(row) is JsonText and document.holds_json:
-            document = document.fragment(row)
+        if document.holds_json and self.row_node is None:
+            if isinstance(row, JsonText | dict | list):
+                document = document.fragment(row if isinstance(row, str) else html_in(row))
+            elif html := document.html_in_json:
+                document = document.fragment(html)
         return document, document.markup.root if self.row_node is None else self.row_node
 
     @property
@@ -44,7 +48,8 @@ class SearchScope(NamedTuple):
         """Return the scope of a row that `each` found here. One in another document brings it."""
         if type(row) is SearchScope:
             return row._replace(parent=parent)
-        return SearchScope(self.document, row, parent)
+        is_in_json = type(row) is Element and self.document.holds_json
+        return SearchScope(self.tree[0] if is_in_json else self.document, row, parent)
 
 
 CompiledFinder = Callable[[SearchScope], Iterable[Any]]

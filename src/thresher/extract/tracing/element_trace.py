@@ -30,7 +30,8 @@ class ElementTrace(Trace):
 
     def __init__(self, found: FoundValue, matches: dict[Element, Any], attr: str | None) -> None:
         super().__init__(found)
-        self._row, self._markup, self._attr = self.scope.node, self.scope.document.markup, attr
+        document, self._row = self.scope.tree
+        self._markup, self._attr = document.markup, attr
         self._values = matches
         self._matches = [match for match, value in matches.items() if value not in (None, [])]
         has_value = self.value not in (None, [])
