@@ -69,3 +69,30 @@ def test_each_search_gets_its_own_later_pages(project, site, pager, way):
 
     site.seen.clear()
     assert (thresher.replay(path).status, rows(), site.seen) == ("ok", finder.table(), [])
+
+
+def test_a_menu_that_depends_on_a_choice_in_the_session(project, site):
+    chosen, posted = {}, []
+
+    def form(name, *options):
+        menu = "".join(f"<option value={option}>{option}" for option in options)
+        return Reply(f"<html><body><form method=post><select name={name}>{menu}</select></form>")
+
+    def answer(seen):
+        sent = dict(parse_qsl(seen.body.decode()))
+        chosen.update(sent)
+        posted.extend(sent.values())
+        if "trade" in sent:
+            return Reply(f"<html><body><li>{chosen['town']} {sent['trade']}</body></html>")
+        return form("trade", "bakers", "smiths") if sent else form("town", *TOWNS)
+
+    def choose(name, page):
+        request = {"from_form": "form", "form": {name: f"{{{name}}}"}, "page": page}
+        return {"follow": {"each": "option", "vars": {name: {}}, "request": request}}
+
+    site["/"] = answer
+    shops = {"record": ROWS | {"fields": {"name": {}, "town": {"var": "town"}}}}
+    pages = {"towns": choose("town", "trades"), "trades": choose("trade", "shops"), "shops": shops}
+    assert thresher.run(project.source(site, pages=pages)).status == "ok"
+    assert rows() == [(f"{town} {trade}", town) for town in TOWNS for trade in ("bakers", "smiths")]
+    assert posted == [value for town in TOWNS for value in (town, "bakers", "smiths")]

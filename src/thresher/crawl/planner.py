@@ -273,8 +273,8 @@ class Planner:
     def _in_search(self, new: NewJob, parent: Job) -> NewJob:
         if parent.request.form is None and not (parent.meta.search or parent.request.from_form):
             return new  # the usual case, told cheaply
-        search = searches.search_of(parent, has_one_start=len(self._source.starts) == 1)
-        return searches.continuing(new, parent, search, self._spec.drop_params) if search else new
+        line = searches.line_to(parent, has_one_start=len(self._source.starts) == 1)
+        return searches.continuing(new, parent, line, self._spec.drop_params) if line else new
 
     def _job_for_request(
         self,

@@ -1,6 +1,6 @@
 """Send a job's request in its session, and turn a failure into a retry or a dead letter."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -113,21 +113,21 @@ class Downloader:
                 return page
             return await navigator.submit(page, request.from_form, request.form or (), self._source)
 
-        async def search(request: Request) -> Exchange:
-            self.last_searches.note(job, None)
-            exchange = await send(request)
-            self.last_searches.note(job, request if exchange.response.status < 300 else None)
+        async def search(line: Sequence[Request]) -> Exchange:
+            self.last_searches.note(job, line[:-1])
+            exchange = await send(line[-1])
+            if exchange.response.status < 300:
+                self.last_searches.note(job, line)
             return exchange
 
-        if (earlier := job.meta.search) is None:
-            return await (search if is_search(request) else send)(request)
-        if not self.last_searches.is_last(job, earlier):
-            again = await search(earlier)
+        earlier = job.meta.search
+        for count in range(0 if self.last_searches.are_current(job) else len(earlier)):
+            again = await search(earlier[: count + 1])
             if asks_for_login(again) or again.response.status in THROTTLING:
                 return again
             if (status := again.response.status) >= 300:
                 raise FetchError(f"its search, sent again, gave HTTP {status}", may_pass=True)
-        return await send(request)
+        return await (search([*earlier, request]) if is_search(request) else send(request))
 
     def ask(self, job: Job, client: LevelClient, pacing: Pacing) -> Ask:
         """Return what to ask of a level that renders or is paid for, held to the host's rules."""

@@ -95,6 +95,7 @@ class HostSlot:
         self._exclusive: object = None  # a request that no other may overtake
         self._resending = 0  # jobs that wait to send again, before any other starts
         self._awaits_results = False  # of a search, whose next pages come with the next commit
+        self._may_have_more = False  # of such pages, beyond those that were claimed
         self._downloader.last_searches.leased(lease.host, lease.epoch)
         self._needs_network: Job | None = None  # the job in front, once that is known of it
 
@@ -120,7 +121,7 @@ class HostSlot:
         if self.interval:
             enough = min(enough, 2 * math.ceil(1 / self.interval))
         wanted = enough - len(self.jobs) if len(self.jobs) <= enough // 2 else 0
-        return max(wanted, self._awaits_results)
+        return max(wanted, self._awaits_results or self._may_have_more)
 
     def newly_slow(self) -> list[int]:
         """Return the jobs that are now worth showing as running. A quick one never is."""
@@ -161,8 +162,8 @@ class HostSlot:
         """Queue the jobs that a commit claimed, with the further pages of a search in front."""
         self.jobs.extendleft(reversed([job for job in claimed if job.meta.search]))
         self.jobs.extend(job for job in claimed if not job.meta.search)
-        has_more = any(job.meta.search for job in claimed)
-        self._awaits_results = has_more or any(map(searches.may_be_continued, self.results))
+        self._may_have_more = any(job.meta.search for job in claimed)
+        self._awaits_results = any(map(searches.may_be_continued, self.results))
 
     def pump(self) -> None:
         """Start every job that may start now."""
@@ -198,7 +199,8 @@ class HostSlot:
             return self._set_up(partial(self._setup.sign_in, login, job))
         if router and not router.primer.is_ready(queued, job.meta.session):
             return self._set_up(partial(self._setup.prime, router.primer, queued, job))
-        if self._awaits_results and not job.meta.search and searches.is_search(job.request):
+        is_early = self._awaits_results or (self._may_have_more and not job.meta.search)
+        if is_early and searches.is_search(job.request):
             return False
         if (self._goes_alone(job) and self._tasks) or not self._may_send():
             return False
