@@ -234,3 +234,17 @@ def test_the_lines_of_a_new_suspect_order_wait_for_it(project, site):
 @pytest.mark.parametrize(("skus", "is_noted"), [("", True), ([None], False)])
 def test_each_is_blamed_for_an_empty_table_only_if_it_found_nothing(run, skus, is_noted):
     assert any("Check its `each`" in note for note in run(order("A", skus)).notes) == is_noted
+
+
+@pytest.mark.parametrize(("text", "lines"), [("Could not load lines.", 9), ("No lines", 8)])
+def test_an_error_in_place_of_an_orders_lines_keeps_them(project, site, text, lines):
+    def run(first):
+        rows = (f"<div><b>{id}</b>{first if id == 'A' else '<i>x</i>'}</div>" for id in "ABCDEFGHI")
+        site["/"] = f"<html><body>{''.join(rows)}</body></html>"
+        return thresher.run(project.source(site, pages={"list": {"record": record}}))
+
+    child = LINES | {"each": "i", "fields": LINES["fields"] | {"sku": {"xpath": "."}}}
+    record = ORDER | {"each": "div", "fields": {"id": "b"}, "children": child}
+    run("<i>x</i>")
+    for _ in range(2):
+        assert run(f"<p>{text}</p>").tables[LINES["table"]] == lines

@@ -135,3 +135,25 @@ def test_its_pages_can_be_frozen_and_traced_and_repair_leaves_its_requests(proje
     before = source.read_text()
     project.cli("repair", source, code=1)
     assert source.read_text() == before
+
+
+def test_a_category_that_has_left_is_removed_though_its_old_token_is_refused(site, stock, source):
+    def refusing_old_tokens(seen):
+        is_new = seen.headers["X-CSRF-Token"] == f"t{stock.token}"
+        return stock.page("toys & games", seen) if is_new else 401
+
+    site["/api/categories/toys%20%26%20games"] = refusing_old_tokens
+    with_token = 'page: ids, headers: {X-CSRF-Token: "{token}"}}'
+    source.write_text(source.read_text().replace("page: ids}", with_token))
+    thresher.run(source)
+    tools = stock.table()[:5]
+    del stock.names["toys & games"]
+    assert (thresher.run(source).status, rows()) == ("ok", tools)
+
+
+def test_a_category_that_gets_anothers_ids_keeps_its_records(stock, source):
+    thresher.run(source)
+    before = stock.table()
+    stock.ids["toys & games"] = [4, 5]
+    assert thresher.run(source).status == "partial"
+    assert rows()[5:] == before[5:]

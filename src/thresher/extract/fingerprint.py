@@ -30,8 +30,13 @@ class Fingerprinter:
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        # A variable is no part of the page, and would hide that one page repeats another.
         self._tracked = {
-            table: [name for name, rule in source.fields_in(table).items() if rule.track]
+            table: [
+                name
+                for name, rule in source.fields_in(table).items()
+                if rule.track and not rule.var
+            ]
             for table in source.tables
         }
 

@@ -1,14 +1,16 @@
 """Find the lost rows of child tables whose parent gives no evidence that they have gone.
 
 That is so if the parent is a dead letter, if its JSON has lost the key that listed them, or if the
-page still shows them in other markup.
+page still shows them in other markup, or an error in their place.
 """
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from thresher.extract.document import Document
 from thresher.extract.page_search import PageSearch, RowPattern
 from thresher.extract.tracing.tracer import READ_ERRORS, RowLocator
 from thresher.model import jsontext, marks
@@ -21,6 +23,9 @@ from thresher.store.pages import marked_rows, visits
 from thresher.store.published import extractions
 
 _ROWS_SOUGHT = 20  # in one page
+_NOT_LOADED = re.compile(
+    r"(n.t|not|unable to|failed to) (be )?load|error (loading|occurred)|try again|went wrong", re.I
+)
 
 
 class _Child(NamedTuple):
@@ -109,6 +114,8 @@ def _still_shown(view: RunView, losses: Losses, child: _Child, old: OldPage) -> 
     now, then = view.document(visit.extraction_id), view.document(page.published.id)
     if not (now and then and visit.verdict == "ok" and now.format == then.format != "binary"):
         return None
+    if error := _new_error(now, then):
+        return visit.as_gap(Cause.ERRORS, error)
     rows = RowLocator(view.source, child.kind, child.record)
     names = [name for name in rows.tracers if not child.record.fields[name].from_]
     with suppress(*READ_ERRORS):
@@ -128,3 +135,11 @@ def _still_shown(view: RunView, losses: Losses, child: _Child, old: OldPage) -> 
             if any(place not in before.places for place in places):
                 return visit.as_gap(Cause.STILL_SHOWN, f"{child.table}: {shown_key(part.key)}")
     return None
+
+
+def _new_error(now: Document, then: Document) -> str | None:
+    """Return a line in which a web page has begun to say that a part of it did not load."""
+    if now.format != "html":
+        return None
+    new, old = (set(page.markup.lines(page.markup.root)) for page in (now, then))
+    return min((line[:200] for line in new - old if _NOT_LOADED.search(line)), default=None)

@@ -130,7 +130,8 @@ class Probes:
         """Return True if a look failed, or was redirected to a page that is new and blank."""
         view, final = self._view, self._view.final(look)
         if final.verdict is None:
-            return final.outcome == "failed" and not old.job.meta.turned  # cursors expire
+            may_have_expired = old.job.meta.turned or old.job.request.same_as  # a cursor or token
+            return final.outcome == "failed" and not may_have_expired
         is_blank = final.job.meta.via and final.verdict == "ok" and not view.items(final)
         is_new = is_blank and (
             old.published.id in self._view.in_doubt or not view.published_at(final.job.page)
