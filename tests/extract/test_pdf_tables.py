@@ -132,3 +132,11 @@ def test_a_wrapped_line_that_fits_two_rows_is_not_guessed(table):
     ]
     first, *letters = table(pdf_of_streams(table_page(HEAD, *rows, pitch=12)))
     assert (first, ["wrapped line" in letter for letter in letters]) == (A, [True, True])
+
+
+def test_the_text_that_a_pdf_states_for_its_glyphs_counts(table):
+    def stated(text, x, glyphs):
+        return b"/Span << /ActualText (%s) >> BDC %s EMC " % (text, text_at(x, 742, glyphs))
+
+    page = table_page(HEAD, ["A1"]) + stated(b"Oak mug", 140, "#") + stated(b"12.50", 330, "11111")
+    assert table(pdf_of_streams(page)) == [A]

@@ -64,10 +64,13 @@ class Page:
 def read_pages(body: bytes, numbers: range | None) -> Iterator[Page]:
     """Yield the pages with these numbers, or all."""
     pdfplumber = import_extra("pdfplumber", "files", "Reading a table in a PDF")
+    from thresher.extract.tables.pdf.actual_text import lay_out
+
     logging.getLogger("pdfminer").setLevel(logging.CRITICAL)  # it warns of every odd font
     with pdfplumber.open(io.BytesIO(body)) as pdf:
         for page in pdf.pages:
             if numbers is None or page.page_number in numbers:
+                lay_out(page)
                 yield _read_page(page, pdfplumber.utils)
                 page.close()
 
@@ -111,7 +114,7 @@ def _runs(page: Any) -> Iterator[Any]:
     """Yield each text that is drawn in one go, with no more than a space between its words."""
     options = {"use_text_flow": True, "keep_blank_chars": True, "return_chars": True}
     for run in page.extract_words(x_tolerance=_TOUCHING, **options):
-        text = "".join(char["text"][:1] or " " for char in run["chars"])
+        text = "".join(char["text"][:1] or "?" for char in run["chars"])
         for found in re.finditer(r"\S+(?:\s\S+)*", text):
             first, last = run["chars"][found.start()], run["chars"][found.end() - 1]
             yield run | {"text": found[0], "x0": first["x0"], "x1": last["x1"]}
