@@ -44,11 +44,10 @@ def _parse_jsonp(text: str, start: int) -> Any:
         if text[end:].rstrip("; \t\r\n").strip() == ")":
             return value
     script = Script(text)
-    if script.is_broken or [type(found.value) in (dict, list) for found in script.literals] != [
-        True
-    ]:
+    passed = [found.value for found in script.literals]
+    if script.is_broken or len(passed) != 1 or type(passed[0]) not in (dict, list):
         raise ValueError("it is JSONP that is cut short, or that does not pass just one value")
-    return script.literals[0].value
+    return passed[0]
 
 
 def _parse_lines(text: str) -> Lines:
