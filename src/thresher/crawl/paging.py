@@ -10,7 +10,10 @@ from thresher.model.job import Job, JobMeta, NewJob
 from thresher.model.request import Request
 from thresher.source.discovery import Paginate
 
-_NOT_TURNED = "the pager has led back to an earlier page. If the list ends there, dismiss this"
+_NOT_TURNED = (
+    "the pager has led back to an earlier page. "
+    "If its last page has a link onward too, use `paginate: {next: SELECTOR}`"
+)
 _REQUESTS_REMEMBERED = 16
 _PAGE_SIZE = re.compile(
     r"(?:per.?page|page.?size|limit|\bsize|\bcount|\bfirst|\brows)\W{1,4}([0-9]{1,6})\b", re.I
