@@ -131,7 +131,9 @@ class TestInARun:
         thresher.run(write_source(project, shop))
         assert (published(), posted(shop)) == (RECORDS, ["1", "1", "2", "2", "3", "3"])
 
-    def test_a_dead_letter_shows_its_variables_and_is_retried_with_them(self, project, shop):
+    def test_a_dead_letter_shows_its_request_and_is_retried_with_it(
+        self, project, shop, each_database
+    ):
         shop["/item"] = lambda seen: 400 if id_in(seen) == "3" else item(seen)
         thresher.run(source := write_source(project, shop))
         [letter] = project.dead()
@@ -327,6 +329,14 @@ class TestCoverage:
         site["/"], site["/item"] = as_json(reply), item
         request = {"url": "/item", "json": {"id": "{id}"}}
         assert thresher.run(one_level(project, site, EACH_ID | {"request": request})).status != "ok"
+
+    @pytest.mark.parametrize(("has_more", "status"), [(True, "partial"), (False, "ok")])
+    def test_a_null_cursor_is_no_end_beside_a_flag_for_more(self, project, site, has_more, status):
+        site["/"] = as_json({"ids": ["a"], "next": None, "has_more": has_more})
+        follow = {"vars": {"c": {"json": "next", "required": False}}, "request": {"json": ["{c}"]}}
+        record = {"each": {"json": "ids"}, "key": "id", "fields": {"id": {}}}
+        source = project.source(site, pages={"list": {"follow": follow, "record": record}})
+        assert (thresher.run(source).status, ids()) == (status, ["a"])
 
     def test_a_product_in_two_categories_keeps_one_and_shows_the_other(self, project, shop):
         shop["/c2"] = as_json(["2", "3"])

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from thresher.extract import jsondata, requests
+from thresher.extract import json_replies, jsondata, requests
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldError, excerpt, take_at_most
 from thresher.extract.finders import SearchScope, compile_finder
@@ -89,9 +89,19 @@ class FollowReader:
         if follow.request and not follow.finds:
             variables = self._maker.read_variables(scope)
             target = self._maker.request(scope, variables)
+            if not target and self._ends_early(scope.document):
+                found.flaw = Flaw(Cause.ENDED_EARLY, "`follow` finds no cursor")
             return [Link(target, follow.page, Context(variables).encode())] if target else []
         links = self._found_links(scope, found)
         return self._completed(links, scope) if follow.vars or follow.request else links
+
+    def _ends_early(self, document: Document) -> bool:
+        """Return True if the rule pages through a list, whose reply says that there is more."""
+        follow = self._follow
+        if follow.each or follow.page not in (None, self._own_kind):
+            return False
+        cursors = filter(None, (variable.json_ for variable in follow.vars.values()))
+        return any(json_replies.promises_a_next_page(document, path) for path in cursors)
 
     def _completed(self, links: Iterable[Link], scope: SearchScope) -> Iterator[Link]:
         """Add the rule's variables and request to links. A row with no link needs no variables."""

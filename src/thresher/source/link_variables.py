@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urljoin
 
 from thresher.model import urls
 from thresher.model.secrets import PLACEHOLDER
@@ -123,8 +122,10 @@ def _leads_to(kind_name: str, rule: LinkRule, source: "Source") -> bool:
     """Return True if a rule's request is known to lead to a page of this kind."""
     if rule.page or not rule.request:
         return rule.page == kind_name
-    url = urljoin(source.spec.start[0].url if source.spec.start else "", rule.request.url)
-    return not rule.request.url or source.kind_for(url) == kind_name
+    if not rule.request.url:
+        return True
+    url = urls.resolver(source.spec.start[0].url if source.spec.start else "")(rule.request.url)
+    return url is not None and source.kind_for(url) == kind_name
 
 
 def _untracked_cursor(at: Location, rule: LinkRule) -> Iterator[Message]:
