@@ -236,6 +236,22 @@ class TestScrapedText:
         assert [text for text in sent if secret in text] == [f"/own?key={secret}"]
         assert "/sent/${KEY}a=${KEY}" in sent and len(sent) == 9
 
+    def test_nor_does_a_cursor_or_a_sitemap(self, project, site, monkeypatch):
+        monkeypatch.setenv("API_KEY", "sk-0123456789abcdef")
+        first = as_json({"rows": ["a"], "next": "${API_KEY}"})
+        site["*"] = lambda seen: as_json({"rows": [], "next": None}) if seen.body[2:] else first
+        entry = f"<url><loc>{site.url}/?q=${{API_KEY}}</loc></url>"
+        site["/sitemap.xml"] = Reply(f"<urlset>{entry}</urlset>", 200, {"Content-Type": "text/xml"})
+        record = {"each": {"json": "rows"}, "key": "id", "fields": {"id": {}}}
+        pages = {"list": {"paginate": {"param": "after", "json": "next"}, "record": record}}
+        keys = {"start": {"url": site.url, "json": {}}, "sitemaps": f"{site.url}/sitemap.xml"}
+        thresher.run(
+            project.source(site, pages=pages, fetch={"headers": {"X-Key": "${API_KEY}"}}, **keys)
+        )
+        sent = [unquote(seen.path) + seen.body.decode() for seen in site.requests]
+        assert {'/{"after":"${API_KEY}"}', "/?q=${API_KEY}&after=${API_KEY}"} <= set(sent)
+        assert "sk-0123" not in "".join(sent)
+
     def test_a_line_break_in_a_header_is_a_dead_letter(self, project, site):
         site["/"], site["/item"] = as_json({"ids": ["a", "b\r\nX-Admin: 1"]}), "<h1>Item</h1>"
         follow = {"each": {"json": "ids"}, "vars": {"id": {"type": "json"}}}

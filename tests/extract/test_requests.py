@@ -125,6 +125,13 @@ def test_each_link_takes_the_values_of_its_own_row(extract):
     assert not found.dead
 
 
+@pytest.mark.parametrize(("required", "letters"), [("true", 1), ("false", 0)])
+def test_a_row_that_has_its_values_but_no_link_is_a_dead_letter(extract, required, letters):
+    page = "<li><a href=1><b>Oak</b></a><li><b>Ash</b>"
+    found = extract(f"follow: {{each: li, vars: {{name: b}}, required: {required}}}", page)
+    assert (len(found.links), len(found.dead)) == (1, letters)
+
+
 def test_the_rows_of_a_csv_file_make_requests(extract):
     follow = "{each: {table: any}, vars: {id: {column: Id}}, request: '/p/{id}'}"
     found = extract(f"follow: {follow}", "Exported today\n\nId,Name\n01,a\n02,b\n")

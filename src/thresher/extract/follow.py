@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
@@ -104,7 +105,7 @@ class FollowReader:
         return any(json_replies.promises_a_next_page(document, path) for path in cursors)
 
     def _completed(self, links: Iterable[Link], scope: SearchScope) -> Iterator[Link]:
-        """Add the rule's variables and request to links. A row with no link needs no variables."""
+        """Add the rule's variables and request to links. Raises FieldError."""
         variables = None
         for link in links:
             if variables is None:
@@ -114,6 +115,16 @@ class FollowReader:
                 target = self._maker.request(scope, variables, target)
             if target:
                 yield replace(link, target=target, context=Context(variables).encode())
+        if variables is None and self._each and self._follow.required and self._has_values(scope):
+            raise FieldError(None, "the row has no link. If that is fine, set `required: false`")
+
+    def _has_values(self, scope: SearchScope) -> bool:
+        """Return True if a row has its own variables, and so is no heading or filler."""
+        own = (name for name, field in self._follow.vars.items() if not field.from_)
+        with suppress(FieldError):
+            variables = self._maker.read_variables(scope)
+            return any(variables[name] for name in own)
+        return False
 
     def _found_links(self, scope: SearchScope, found: FoundLinks) -> Iterable[Link]:
         """Return the links that the rule's finder finds, and add any fault in them to `found`."""

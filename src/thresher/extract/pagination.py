@@ -17,6 +17,7 @@ from thresher.model.extraction import Paging
 from thresher.model.ids import digest
 from thresher.model.jsontext import storable
 from thresher.model.request import Request
+from thresher.model.secrets import DOLLAR, disarm
 from thresher.model.table import FieldType
 from thresher.source.discovery import Paginate, Total
 from thresher.source.fields import Field
@@ -161,7 +162,9 @@ def _next_cursor(rules: Paginate, document: Document) -> str | int | None:
         raise BadPage("paginate: the next cursor is not text or a number", excerpt(found))
     if not rules.param:
         return document.resolve(str(found))
-    return found if isinstance(found, int) else storable(str(found))
+    if isinstance(found, int):
+        return found
+    return disarm(storable(str(found)), document.spelled_variables, DOLLAR)
 
 
 def _next_link(header: str) -> str | None:

@@ -9,6 +9,7 @@ import msgspec
 
 from thresher.model import jsontext, urls
 from thresher.model.ids import digest
+from thresher.model.secrets import Secrets
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -104,7 +105,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
                 inner = inner[key]
             inner[last] = value
             return msgspec.structs.replace(self, json=jsontext.dumps(body))
-        pair = f"{quote(name, '[]$')}={quote(str(value), '*')}"
+        pair = f"{quote(name, '[]$')}={quote(Secrets({}).expand(str(value)), '*')}"
         return msgspec.structs.replace(self, url=f"{address}?{'&'.join([*others, pair])}")
 
     def redirected(self, url: str, status: int) -> "Request":

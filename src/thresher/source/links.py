@@ -52,6 +52,8 @@ class Follow(LinkRule):
 
     each: Annotated[Each, shorthand("css", Each)] | None = None
     """Rows, within each of which the links and `vars` are found. Default: the whole page."""
+    required: bool = True
+    """With false, a row of `each` that has its `vars` but no link is passed over."""
 
     def finders(self) -> Iterator[Finder]:
         """Yield its own finder, and those of its variables and rows."""

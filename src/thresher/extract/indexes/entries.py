@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import regex
+from msgspec.structs import replace
 
 from thresher.extract.document import Document
 from thresher.extract.fields import excerpt
@@ -14,6 +15,7 @@ from thresher.extract.jsondata import as_text
 from thresher.model import limits, urls
 from thresher.model.context import FEED, ROBOTS, SITEMAP, Context
 from thresher.model.extraction import DeadLetter, Extraction, Link
+from thresher.model.secrets import disarm
 from thresher.source.source import Source
 
 _FILTERED = ("title", "summary", "categories")
@@ -21,6 +23,14 @@ _FILTERED = ("title", "summary", "categories")
 
 def read_index(document: Document, kind: str, source: Source) -> Extraction:
     """Return a link for each entry, with the values that `entry` finders need as its context."""
+    extraction = _read_index(document, kind, source)
+    if not (spelled := document.spelled_variables):
+        return extraction
+    links = (replace(link, target=disarm(link.url, spelled)) for link in extraction.links)
+    return replace(extraction, links=tuple(links))
+
+
+def _read_index(document: Document, kind: str, source: Source) -> Extraction:
     entry_kind = document.context.entry_kind
     context = Context(entry_kind=entry_kind).encode()
     if kind == ROBOTS:
