@@ -38,9 +38,8 @@ def test_a_sources_switches(each_database, project, site, console):
     assert console.admin.post(f"{shop}/quarantine", json={"off": True}).status_code == 422
     alone = get(console, shop)
     assert alone.pop("doubts") == {"rows": 0, "gaps": []}
-    [listed] = get(console, "/api/sources")
-    due_now = {"next_run": None}  # which moves with the clock
-    assert needs(console) == [] and listed | due_now == alone | due_now
+    assert alone.pop("extends") == []
+    assert needs(console) == [] and get(console, "/api/sources") == [alone]
 
     assert get(console, shop)["next_run"]
     console.admin.post(f"{shop}/pause")
