@@ -125,9 +125,12 @@ class _PageKindReader:
             if self._records or join:
                 raise BadPage("the page is not HTML, XML or JSON", document.media_type)
             return Extraction()
-        if not is_binary and (outcome := self._classifier.classify(document)):
+        # No site packs its notices, and a packed CSV file may be too large to parse as a page.
+        is_packed_text = is_unpacked and document.format == "html" and not document.is_markup
+        has_verdicts = not (is_binary or is_packed_text)
+        if has_verdicts and (outcome := self._classifier.classify(document)):
             return outcome
-        if not is_binary and self._classifier.is_empty(document):
+        if has_verdicts and self._classifier.is_empty(document):
             links = tuple(self._links.extract(document, []).links)
             # An `empty_if` such as "there is no `data`" fits a refusal too.
             flaw = json_replies.throttling_message(document)

@@ -83,6 +83,38 @@ PAGES = [
         "json/deep", lambda _: typed("[" * 10**6, JSON), "not valid JSON", limit="Nesting in JSON"
     ),
     Case("json/long-number", lambda _: typed(f'{{"rows": {"9" * 10**6}}}', JSON), "JSON"),
+    Case(
+        "json/zip-bomb",
+        lambda _: typed(make.zipped({"a.json": b" " * (10**8 + 1)}), BYTES),
+        "100 MB",
+        limit="A zip",
+    ),
+    Case(
+        "json/zip-of-many",
+        lambda _: typed(make.zipped({f"{n}.json": "" for n in range(10_001)}), BYTES),
+        "10,000 files",
+    ),
+    Case(
+        "ids/each-with-a-large-state",
+        lambda _: typed(json.dumps({"ids": [*range(999)], "state": "x" * 10**6}), JSON),
+        "100,000,000 bytes",
+        limit="The bodies, headers and variables",
+    ),
+    Case(
+        "script/doubling",
+        lambda _: typed(
+            json.dumps([{"data": 1, "prerenderedAt": -1}, *([n] * 2 for n in range(2, 61)), 0]),
+            JSON,
+        ),
+        "10,000,000 values",
+        limit="A value in a script",
+    ),
+    Case(
+        "padded/long",
+        lambda _: f"<b>{'x' * 20_000}</b>",
+        "adds over 1,000,000",
+        limit="A number or a text that an `expr` makes",
+    ),
     Case("xml/deep", lambda _: typed("<a>" * 100_000 + "</a>" * 100_000, XML), "is required"),
     *_xml(
         "xml/entity",

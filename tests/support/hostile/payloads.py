@@ -82,6 +82,14 @@ def workbook(rows="", prologue="", padding=0):
     return result.getvalue()
 
 
+def zipped(files):
+    result = io.BytesIO()
+    with zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return result.getvalue()
+
+
 def understated(archive):
     """The zip says that each of its members inflates to at most 10,000 bytes."""
     archive = bytearray(archive)

@@ -39,6 +39,15 @@ KINDS = {
     "regex": _rows(sku={"regex": "^((?:a|aa)+)+$"}),
     "cubic": _rows(sku={"xpath": "//i[count(//i[count(preceding::i) = count(//i/@id)]) < 0]"}),
     "paged": _rows({"json": "rows"}, sku={"json": "sku"}) | {"paginate": {"param": "n"}},
+    "ids": {
+        "follow": {
+            "each": {"json": "ids"},
+            "vars": {"id": {}, "state": {"json": "state", "from": "page"}},
+            "request": {"url": "/p/{id}", "form": {"state": "{state}"}},
+        }
+    },
+    "script": _rows(sku={"value": "WRONG"}, data={"json": "data", "type": "json"}),
+    "padded": _rows(sku={"css": "b", "replace": {"x": "x" * 100}}),
     "files": {
         "record": {
             "table": "attachments",
