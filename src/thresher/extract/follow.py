@@ -16,6 +16,7 @@ from thresher.extract.fields import FieldError, excerpt, take_at_most
 from thresher.extract.finders import SearchScope, compile_finder
 from thresher.extract.postback_pagers import find_pager
 from thresher.extract.postbacks import Postback, PostbackFinder
+from thresher.extract.rows import has_null
 from thresher.model import limits, urls
 from thresher.model.context import Context
 from thresher.model.coverage import Cause
@@ -61,7 +62,7 @@ class FollowReader:
     def has_null_row(self, document: Document) -> bool:
         """Return True if the JSON list of rows has a null in it."""
         rows = self._json_path and jsondata.compile_path(self._json_path)(document.json)
-        return isinstance(rows, list) and None in rows
+        return has_null(rows)
 
     def why_no_rows(self, document: Document) -> str | None:
         """Return a reason if the page is not even of the shape that `each` expects."""

@@ -69,14 +69,14 @@ class RowFinder:
             return True
         is_of_page = parent.row is None or (self._each and self._each.from_ == "page")
         return not any(
-            jsondata.lacks_path(data, self.json_path) or _has_null(self._search(data))
+            jsondata.lacks_path(data, self.json_path) or has_null(self._search(data))
             for data in (_json_of(parent.document, None) if is_of_page else [parent.row])
         )
 
     def has_null_row(self, document: Document) -> bool:
         """Return True if the JSON list of rows has a null in it."""
         found = map(self._search, _json_of(document, None)) if self._search else ()
-        return any(map(_has_null, found))
+        return any(map(has_null, found))
 
     def why_no_rows(self, document: Document) -> str | None:
         """Return a reason if the page is not even of the shape that `each` expects."""
@@ -92,7 +92,8 @@ class RowFinder:
         return None
 
 
-def _has_null(rows: Any) -> bool:
+def has_null(rows: Any) -> bool:
+    """Return True for a JSON list that has a null among its rows."""
     return isinstance(rows, list) and None in rows
 
 

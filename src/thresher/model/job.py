@@ -83,9 +83,7 @@ class JobMeta(msgspec.Struct, frozen=True, omit_defaults=True):
     size: int = 0  # the rows of the longest page before it
     past_end: bool = False  # by the total, or as the page before it is short
     asked: Request | None = None  # the numbered request, before the site redirected it
-    search: tuple[
-        Request, ...
-    ] = ()  # the forms whose results it continues, which the site may keep
+    search: tuple[Request, ...] = ()  # the forms whose results it continues
     recent: tuple[bytes, ...] = ()  # the last few requests before it
     seen: tuple[str, ...] = ()  # fingerprints of the first page before it, and of the last
     likeness: str | None = None  # from the link to it, by which a crawler trap is noticed

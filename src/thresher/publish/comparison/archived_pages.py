@@ -107,12 +107,11 @@ class ArchivedPages:
             if (tracer := rows.tracers.get(name)) and (
                 spots := self._spots(page, source, rows, row)
             ):
-                is_sure = not (spots[1:] or rows.is_transformed)
-                own = (s for s in spots if is_sure or tracer.value(s) == row.get(name))
-                if not rows.is_transformed:
-                    return tracer.trace(next(own, spots[0]))
-                # The page explains only a value that the transform, as it then was, left alone.
-                return None if as_now else next(map(tracer.trace, own), None)
+                own = (spot for spot in spots if tracer.value(spot) == row.get(name))
+                if rows.is_transformed:
+                    # The page explains only a value that the transform of the time left alone.
+                    return None if as_now else next(map(tracer.trace, own), None)
+                return tracer.trace(next(own, spots[0]) if spots[1:] else spots[0])
         return None
 
     def replaced_parts(self, table: str) -> Iterator[ReplacedPart]:
